@@ -1,0 +1,1 @@
+"""One connector per resource manager: read, close, open."""

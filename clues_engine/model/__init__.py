@@ -1,0 +1,1 @@
+"""Frozen data and units. Imports nothing else of ours."""

@@ -1,0 +1,111 @@
+"""A resource manager's view of its cluster at one moment."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from clues_engine.model.job import Gres, Job, Licences
+
+# Every reason that we give for closing a node starts with this.
+MARK = "clues:"
+
+
+class Condition(StrEnum):
+    """Something about a node that is the scheduler's or an administrator's business."""
+
+    UNRECOGNISED = "unrecognised"  # a state or flag that we do not know, or that says nothing: UNKNOWN, FUTURE
+    INVALID = "invalid"  # it registered with less than it should have, or is marked as failing
+    REBOOTING = "rebooting"
+    POWER_SAVING = "power_saving"  # the scheduler's own power saving has it, or is about to
+
+
+class Node(Struct, frozen=True, kw_only=True):
+    """One machine."""
+
+    name: str
+    state: str = ""  # the scheduler's own words
+    cpus: int = 1
+    reserved_cpus: int = 0  # kept for the system
+    memory_mb: int = 0
+    reserved_memory_mb: int = 0
+    sockets: int = 1
+    threads_per_core: int = 1
+    tmp_disk_mb: int = 0
+    gres: tuple[Gres, ...] = ()
+    shared_gres: frozenset[str] = frozenset()  # names of those that jobs do not use up
+    features: frozenset[str] = frozenset()
+    partitions: tuple[str, ...] = ()
+    weight: int = 1  # the scheduler fills lighter nodes first
+    hostname: str = ""
+    address: str = ""
+    used_cpus: int = 0
+    used_memory_mb: int = 0
+    used_gres: tuple[Gres, ...] = ()
+    busy: bool = False  # holds any work: running, suspended, starting or being cleaned up
+    closed: bool = False  # drained, down or failing: takes no new job
+    ours: bool = False  # drained, with a reason that starts with MARK
+    responding: bool = True
+    maintenance: bool = False
+    planned: bool = False  # the scheduler means to start a waiting job here
+    condition: Condition | None = None
+    reason: str = ""
+    reason_at: float | None = None
+    last_busy_at: float | None = None
+    daemon_started_at: float | None = None
+
+
+class Partition(Struct, frozen=True, kw_only=True):
+    name: str
+    state: str = ""
+    schedules: bool = True  # starts the jobs that are queued in it
+    nodes: tuple[str, ...] = ()
+    tier: int = 1  # jobs of a higher tier go first, whatever their priority
+    exclusive: bool = False
+    min_nodes: int = 0
+    max_nodes: int | None = None
+    max_cpus_per_node: int | None = None
+    max_time_s: int | None = None
+
+
+class Reservation(Struct, frozen=True, kw_only=True):
+    name: str
+    state: str = ""
+    start_at: float | None = None
+    end_at: float | None = None
+    nodes: tuple[str, ...] = ()
+    whole_nodes: bool = True  # False where it holds only some cores of each
+    maintenance: bool = False
+    flexible: bool = False  # its jobs may also run on other nodes, and outside its hours
+    any_nodes: bool = False  # its jobs may run on other nodes
+    floating: bool = False  # its start keeps moving ahead, so it never begins
+    licences: Licences = ()
+
+
+class Licence(Struct, frozen=True, kw_only=True):
+    name: str
+    total: int
+    used: int = 0
+    reserved: int = 0
+
+
+class Snapshot(Struct, frozen=True, kw_only=True):
+    nodes: tuple[Node, ...] = ()
+    jobs: tuple[Job, ...] = ()
+    partitions: tuple[Partition, ...] = ()
+    reservations: tuple[Reservation, ...] = ()
+    licences: tuple[Licence, ...] = ()
+    version: str = ""
+    head_nodes: tuple[str, ...] = ()  # host names and addresses of the scheduler's own servers
+    counts_memory: bool = True  # jobs use memory up
+    whole_cores: bool = True  # a job gets every thread of a core
+    whole_nodes: bool = False  # a job gets every core of a node
+    notice_s: float | None = 300  # how long a dead node can pass for alive; None if for ever
+    blind: str | None = None  # why this view may be incomplete
+
+
+class Capture(Struct, frozen=True, kw_only=True):
+    """A saved snapshot, with the moment at which it was taken."""
+
+    snapshot: Snapshot
+    taken_at: float
+    utc_offset_s: int

@@ -1,0 +1,17 @@
+"""Errors that reach the user as one message."""
+
+
+class CluesError(Exception):
+    """An action or a check failed."""
+
+    exit_code = 1
+
+
+class InputError(CluesError):
+    """Something that the user wrote is wrong. Nothing was touched."""
+
+    exit_code = 2
+
+
+class SchedulerError(CluesError):
+    """A resource manager could not be read in full, or refused a change."""
