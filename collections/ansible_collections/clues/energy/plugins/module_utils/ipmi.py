@@ -1,0 +1,134 @@
+"""Chassis power over IPMI: 2.0 through pyghmi, 1.5 through ipmitool."""
+
+from __future__ import annotations
+
+import re
+import socket
+from collections.abc import Mapping
+from typing import Any
+
+from .address import required_address, split_address
+from .program import find_program, run_program
+from .switch import Action, Power, PowerError, Switch
+
+PORT = 623
+NETFN_CHASSIS, GET_CHASSIS_STATUS, CHASSIS_CONTROL = 0x00, 0x01, 0x02
+CONTROL_CODES = {Action.CUT: 0x00, Action.ON: 0x01, Action.SHUTDOWN: 0x05}
+IPMITOOL_VERBS = {Action.CUT: "off", Action.ON: "on", Action.SHUTDOWN: "soft"}
+
+# Under IPMI 1.5 a BMC ignores a request signed with a wrong password: it answers, then is silent at activation.
+WRONG_LOGIN = re.compile(
+    "incorrect password|unauthorized name|invalid user ?name|null user name|activate session command failed", re.I
+)
+LOW_PRIVILEGE = re.compile("priv[ie]lege|invalid role", re.I)
+SILENCE = re.compile(r"^(none|timeout|session no longer connected|error: unable to establish lan session)", re.I)
+
+
+def ipmi_switch(node: Mapping[str, Any]) -> Switch:
+    if node["interface"] not in ("lanplus", "lan"):
+        raise PowerError(f"interface must be lanplus or lan, not {node['interface']!r}")
+    return LanPlus(node) if node["interface"] == "lanplus" else Lan(node)
+
+
+class _Ipmi(Switch):
+    password_bytes: int
+
+    def __init__(self, node: Mapping[str, Any]) -> None:
+        super().__init__()
+        address = required_address(node["address"])
+        self.host, port = split_address(address)
+        self.port = port or PORT
+        self.label = f"the BMC at {address}"
+        self.username: str = node["username"] or ""
+        self.password: str = node["password"] or ""
+        self.secrets = [self.password]
+        if len(self.username.encode()) > 16 or len(self.password.encode()) > self.password_bytes:
+            raise PowerError(
+                f"interface {node['interface']} allows 16 bytes of username and {self.password_bytes} of password"
+            )
+
+    def failure(self, cause: str) -> PowerError:
+        if WRONG_LOGIN.search(cause):
+            return PowerError(f"{self.label} refused the login: wrong username or password")
+        if LOW_PRIVILEGE.search(cause):
+            return PowerError(f"{self.label} grants this user too little privilege: {self.quote(cause)}")
+        if SILENCE.search(cause):
+            return PowerError(f"no answer from {self.label}", transient=True)
+        return PowerError(f"error from {self.label}: {self.quote(cause)}", transient=True)
+
+
+class LanPlus(_Ipmi):
+    password_bytes = 20
+
+    def __init__(self, node: Mapping[str, Any]) -> None:
+        super().__init__(node)
+        # Imported before the workers fork, so that they share it, and only if some node needs it.
+        try:
+            from pyghmi.exceptions import IpmiException
+            from pyghmi.ipmi.command import Command
+        except ImportError as error:
+            raise PowerError(f"interface lanplus needs the Python package pyghmi: {error}") from None
+        self._connect, self._ipmi_error = Command, IpmiException
+        self._bmc: Any = None
+
+    def read(self) -> Power:
+        return Power.ON if self._request(GET_CHASSIS_STATUS)[0] & 1 else Power.OFF
+
+    def send(self, action: Action) -> None:
+        self._request(CHASSIS_CONTROL, CONTROL_CODES[action])
+
+    def close(self) -> None:
+        # A BMC has few session slots, and frees an abandoned one only after a minute or so.
+        bmc, self._bmc = self._bmc, None
+        if bmc is not None:
+            bmc.ipmi_session.logout()
+
+    def _request(self, command: int, *data: int) -> Any:
+        # Raw commands, as get_power and set_power first probe the vendor, at several round trips.
+        try:
+            if self._bmc is None:
+                # As bytes: given text, pyghmi never forgets the login, and hands the closed session out again.
+                self._bmc = self._connect(self.host, self.username.encode(), self.password.encode(), self.port)
+            reply = self._bmc.raw_command(netfn=NETFN_CHASSIS, command=command, data=data)
+        except socket.gaierror as error:
+            raise PowerError(f"cannot resolve {self.host}: {error.strerror}", transient=True) from None
+        except self._ipmi_error as error:
+            raise self.failure(str(error)) from None
+        except TypeError as error:
+            # Offered only IPMI 1.5, pyghmi tries it, and trips over its own mix of text and bytes.
+            if "concat" not in str(error):
+                raise
+            raise PowerError(f"{self.label} speaks only IPMI 1.5; set interface to lan") from None
+        if "error" in reply:
+            raise self.failure(reply["error"])
+        return reply["data"]
+
+
+class Lan(_Ipmi):
+    password_bytes = 16
+
+    def __init__(self, node: Mapping[str, Any]) -> None:
+        super().__init__(node)
+        program = find_program("ipmitool")
+        if program is None:
+            raise PowerError("interface lan needs the program ipmitool; install it")
+        self._argv = [program, "-I", "lan", "-H", self.host, "-p", str(self.port), "-U", self.username, "-E"]
+
+    def read(self) -> Power:
+        output = self._power("status")
+        if match := re.search(r"^Chassis Power is (on|off)$", output, re.M):
+            return Power(match[1])
+        raise self.failure(output)
+
+    def send(self, action: Action) -> None:
+        self._power(IPMITOOL_VERBS[action])
+
+    def _power(self, verb: str) -> str:
+        # ipmitool prefers the first name, so one inherited from the caller must be overridden too.
+        environment = {"IPMITOOL_PASSWORD": self.password, "IPMI_PASSWORD": self.password}
+        finished = run_program(
+            [*self._argv, "-N", "2", "-R", "2", "chassis", "power", verb], environment, self.deadline
+        )
+        if finished.rc != 0:
+            raise self.failure("timeout" if finished.rc is None else finished.output)
+        return finished.output
