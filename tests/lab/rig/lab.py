@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import re
 import shlex
 import shutil
 import signal
@@ -37,6 +38,9 @@ PROGRAMS = (
     *("slurmctld", "slurmd", "sbatch", "scontrol", "munged", "sshd", "ssh", "ssh-keygen", "sudo"),
     *("ipmi_sim", "ipmitool", "ethtool", "openssl", "ip", "mount", "nsenter", "unshare"),
 )
+
+# Said by healthy daemons, often enough to push what matters out of a report.
+LOG_NOISE = re.compile(r"pmix|munged: Info|^slurmctld: (?!fatal)|Server listening|kex_exchange|lastlog|logout\(\)")
 
 
 class Lab:
@@ -81,6 +85,10 @@ class Lab:
             self._head.stdout.close()
             self._head = None
         shutil.rmtree(self.layout.top, ignore_errors=True)
+
+    @property
+    def head_pid(self):
+        return self._head.pid
 
     def _write_files(self):
         umask = os.umask(0o022)
@@ -145,10 +153,10 @@ class Lab:
         """
         if not self._ready:
             raise LabError("the lab is not running")
-        uid, head = USER_IDS[user], self._head.pid
+        uid, head = USER_IDS[user], self.head_pid
         enter = [shutil.which("nsenter", path=LAB_PATH), f"--target={head}", "--mount", "--net", "--uts", "--ipc"]
-        # Not nsenter's --wd: that would be a directory of the machine's, with a way round the lab's mounts.
-        enter += [f"--setuid={uid}", f"--setgid={uid}", "/usr/bin/env", f"--chdir={cwd or self.dir}"]
+        # Without --root we would leave a chroot, and --wd would open the directory outside the lab's mounts.
+        enter += ["--root", f"--setuid={uid}", f"--setgid={uid}", "/usr/bin/env", f"--chdir={self.dir / (cwd or '')}"]
         environment = {
             key: str(value) for key, value in (self._environment(user) | (env or {})).items() if value is not None
         }
@@ -238,7 +246,9 @@ class Lab:
         """The end of every log, and the events."""
         parts = []
         for log in sorted(self.layout.logs.iterdir()):
-            tail = log.read_text(errors="replace").splitlines()[-lines:]
+            tail = [line for line in log.read_text(errors="replace").splitlines() if not LOG_NOISE.search(line)][
+                -lines:
+            ]
             if tail and log != self.layout.events:
                 parts += [f"--- {log.name}", *tail]
         parts.append("--- events")

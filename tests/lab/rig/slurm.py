@@ -66,7 +66,7 @@ def _settings(layout):
         "SchedulerParameters": "bf_interval=1,sched_interval=1,batch_sched_delay=0",
         "ReturnToService": 0,
         "SlurmdTimeout": 10,
-        "MinJobAge": 0,  # never forget a finished job: there is no accounting to ask
+        "MinJobAge": 86400,  # there is no accounting to ask about finished jobs, and 22.05 takes 0 for 2 s
         "Licenses": "cad:1",
     }
 

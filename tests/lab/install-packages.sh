@@ -1,0 +1,51 @@
+#!/bin/sh
+# Installs the Debian packages that the lab needs and this machine lacks, without starting their daemons.
+set -eu
+
+packages="slurmctld slurmd slurm-client munge openipmi ipmitool ethtool
+    openssh-server openssh-client sudo iproute2 openssl mount util-linux python3"
+policy=/usr/sbin/policy-rc.d
+
+do_nothing() {
+    echo "Not installing the lab's packages: $1. Tests that need them will skip."
+    exit 0
+}
+
+release=unknown
+if [ -r /etc/os-release ]; then release=$(. /etc/os-release && echo "${ID-} ${VERSION_ID-}"); fi
+case $release in
+    "debian 12" | "debian 13") ;;
+    *) do_nothing "this is not Debian 12 or 13" ;;
+esac
+[ "$(id -u)" = 0 ] || do_nothing "that needs root, as the lab does"
+
+missing=
+for package in $packages; do
+    status=$(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null) || true
+    [ "$status" = installed ] || missing="$missing $package"
+done
+if [ -z "$missing" ]; then
+    echo "The lab's packages are all installed."
+    exit 0
+fi
+echo "Installing for the lab:$missing"
+echo "Their daemons will not be started now, but Debian enables them for the next boot."
+
+# Package scripts ask this file before they start a daemon, and 101 means no.
+saved=$policy.before-clues-lab
+marker="# Temporary, while the CLUES lab's packages are installed."
+restore_policy() {
+    if grep -qsxF "$marker" "$policy"; then rm "$policy"; fi
+    if [ -e "$saved" ] || [ -L "$saved" ]; then mv "$saved" "$policy"; fi
+}
+restore_policy # in case an earlier run was killed
+trap restore_policy EXIT
+trap 'exit 1' HUP INT TERM
+if [ -e "$policy" ] || [ -L "$policy" ]; then mv "$policy" "$saved"; fi
+printf '#!/bin/sh\n%s\nexit 101\n' "$marker" >"$policy"
+chmod 755 "$policy"
+
+export DEBIAN_FRONTEND=noninteractive
+apt-get update --quiet
+# shellcheck disable=SC2086 # a list of words
+apt-get install --quiet --yes --no-install-recommends -o DPkg::Lock::Timeout=300 $missing
