@@ -1,0 +1,78 @@
+"""Running Slurm's own commands, so that nothing in the caller's environment changes what they print."""
+
+import os
+import shutil
+from collections.abc import Callable
+from typing import TypeVar
+
+from clues_engine.lrms import process
+from clues_engine.lrms.slurm.values import Garbled, decode
+from clues_engine.model.errors import SchedulerError
+from clues_engine.model.scheduler import SlurmAccess
+
+Parsed = TypeVar("Parsed")
+
+# --all takes in hidden partitions, and --future the nodes that partitions name before they exist.
+SHOW_NODES = ("scontrol", "--all", "--future", "--details", "--oneliner", "show", "nodes")
+SHOW_JOBS = ("scontrol", "--all", "--local", "--oneliner", "show", "jobs")
+SHOW_PARTITIONS = ("scontrol", "--all", "--oneliner", "show", "partitions")
+SHOW_RESERVATIONS = ("scontrol", "--all", "--oneliner", "show", "reservations")
+SHOW_LICENCES = ("scontrol", "--oneliner", "show", "licenses")
+SHOW_CONFIG = ("scontrol", "show", "config")
+
+_FILTERS = ("SQUEUE_", "SINFO_", "SCONTROL_", "SLURM_CLUSTERS", "SLURM_JSON", "SLURM_YAML", "SLURM_DEBUG_FLAGS")
+
+
+class Commands:
+    def __init__(self, access: SlurmAccess, time_format: str = "%s") -> None:
+        self.access = access
+        self._time_format = time_format
+
+    def run(self, *command: str, sudo_options: tuple[str, ...] = ()) -> process.Finished:
+        """Run a command, and leave its exit status to the caller."""
+        access = self.access
+        env = {key: value for key, value in os.environ.items() if not key.startswith(_FILTERS)}
+        env |= {"SLURM_TIME_FORMAT": self._time_format, "SLURM_BITSTR_LEN": "0", "LC_ALL": "C"}
+        if access.conf:
+            env["SLURM_CONF"] = access.conf
+        argv = [self._locate(command[0]), *command[1:]]
+        if access.sudo:
+            # If sudo may not keep SLURM_CONF it refuses, which is better than an answer from another cluster.
+            keep = ["--preserve-env=SLURM_CONF"] if access.conf else []
+            argv = ["sudo", "-n", *keep, *sudo_options, *argv]
+        return process.run(argv, env=env, timeout_s=access.timeout_s, label=_label(command))
+
+    def succeed(self, *command: str) -> process.Finished:
+        done = self.run(*command)
+        if done.status:
+            said = process.quote(done.stderr) or process.quote(done.stdout.strip().rpartition(b"\n")[2], 200)
+            how = f"exit status {done.status}" if done.status > 0 else f"signal {-done.status}"
+            hint = "; check sudoers, or unset clues_slurm_sudo" if said.startswith("sudo:") else ""
+            if "configuration source" in said or "slurm.conf" in said:
+                hint = "; set clues_slurm_conf to the path of slurm.conf"
+            raise SchedulerError(f"`{_label(command)}` failed with {how}: {said or 'it printed no error'}{hint}")
+        return done
+
+    def read(self, command: tuple[str, ...], parse: Callable[[str], Parsed]) -> Parsed:
+        """Run a command and parse all that it printed, or fail in Slurm's words."""
+        done = self.succeed(*command)
+        try:
+            if not done.stdout.endswith(b"\n"):
+                raise Garbled("it stops in the middle of a line" if done.stdout else "it is empty")
+            return parse(decode(done.stdout))
+        except Garbled as error:
+            said = f"; Slurm said: {words}" if (words := process.quote(done.stderr)) else ""
+            raise SchedulerError(f"cannot use the reply to `{_label(command)}`: {error}{said}") from None
+
+    def _locate(self, name: str) -> str:
+        folder = self.access.bin_dir
+        if path := shutil.which(name, path=folder):
+            return path
+        raise SchedulerError(
+            f"{name} is not {f'in {folder}' if folder else 'on PATH'}; "
+            "set clues_slurm_bin_dir to the folder that holds Slurm's commands"
+        )
+
+
+def _label(command: tuple[str, ...]) -> str:
+    return " ".join(part if len(part) < 60 else f"{part[:40]}..." for part in command if not part.startswith("--"))
