@@ -1,6 +1,7 @@
 """Two ways to run a module: its own process, which is quick, and real Ansible."""
 
 import base64
+import importlib
 import json
 import os
 import re
@@ -11,6 +12,12 @@ from pathlib import Path
 COLLECTIONS = Path(__file__).resolve().parents[3] / "collections"
 PLUGINS = "ansible_collections.clues.energy.plugins"
 PATIENCE_S = 120
+
+
+def import_plugin(name):
+    if str(COLLECTIONS) not in sys.path:
+        sys.path.append(str(COLLECTIONS))
+    return importlib.import_module(f"{PLUGINS}.{name}")
 
 
 def run_module(module, args, *, check=False, prefix=(), env=None):

@@ -44,6 +44,7 @@ options:
   force:
     description:
       - With O(state=off), cut the power of a node that is still on after the graceful request and O(wait).
+      - A node that offers no graceful request is cut after O(wait). One that could not be asked is not cut.
       - With O(wait=0) the cut follows at once, and leaves the operating system no time to shut down.
     type: bool
     default: false

@@ -1,4 +1,4 @@
-"""Running a program with no shell, a deadline and bounded output."""
+"""Running a program with no shell: now, with a deadline and bounded output, or later and detached."""
 
 from __future__ import annotations
 
@@ -8,12 +8,14 @@ import selectors
 import shutil
 import signal
 import subprocess
+import syslog
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 KEPT_BYTES = 65536
 EXIT_POLL_S = 0.05
+LATE_S = 10
 
 
 @dataclass
@@ -65,3 +67,30 @@ def _collect(process: subprocess.Popen[bytes], output: bytearray, deadline: floa
                 del output[:-KEPT_BYTES]
             if exited:
                 return
+
+
+def run_later(argv: Sequence[str], delay_s: float) -> None:
+    """Run a program after `delay_s`, outliving this process and its connection. OSError means that it will not run."""
+    # The boot clock keeps counting while the machine sleeps.
+    latest = time.clock_gettime(time.CLOCK_BOOTTIME) + delay_s + LATE_S
+    # Set before the fork, as the hang-up may come before the child has left the session.
+    on_hangup = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    if os.fork():
+        signal.signal(signal.SIGHUP, on_hangup)
+        return
+    try:
+        os.setsid()
+        os.chdir("/")
+        nowhere = os.open(os.devnull, os.O_RDWR)
+        for descriptor in (0, 1, 2):
+            os.dup2(nowhere, descriptor)
+        os.closerange(3, 1024)
+        time.sleep(delay_s)
+        if time.clock_gettime(time.CLOCK_BOOTTIME) > latest:
+            syslog.syslog(syslog.LOG_WARNING, f"clues: dropped `{' '.join(argv)}`, which was overdue")
+            return
+        finished = subprocess.run(argv, capture_output=True, text=True, errors="replace")
+        if finished.returncode:
+            syslog.syslog(syslog.LOG_ERR, f"clues: `{' '.join(argv)}` failed: {finished.stderr.strip()}")
+    finally:
+        os._exit(0)

@@ -39,6 +39,7 @@ class Sequence:
     check_mode: bool
     outcome: Outcome = field(default_factory=Outcome)
     _story: list[str] = field(default_factory=list)
+    _offered: bool = True
 
     def script(self) -> Script:
         if self.state == "query":
@@ -60,8 +61,8 @@ class Sequence:
         ok = yield from self._request(action)
         if self._is(action.goal) or self.check_mode:
             return ok
-        # A node that refuses the graceful request is what force is for; one that we never reached is not.
-        if not ok and not (may_cut and (self.outcome.sent or self.outcome.power is not None)):
+        # Force is for a node that refuses the graceful request or has none, not one that we failed to ask.
+        if not ok and not (may_cut and (self.outcome.sent or not self._offered)):
             return False
         if self.readable or may_cut:
             yield from self._wait_for(action.goal)
@@ -115,6 +116,7 @@ class Sequence:
 
     def _try(self, action: Action | None) -> Generator[Step, Report, Report]:
         report = yield action
+        self._offered = report.offered
         outcome = self.outcome
         # The details of a command outrank those of the readings that follow it.
         if report.sent or not outcome.changed:

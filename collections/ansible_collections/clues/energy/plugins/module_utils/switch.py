@@ -41,6 +41,14 @@ class PowerError(Exception):
         self.transient = transient
 
 
+class NotSentError(PowerError):
+    """Raised by `send` when it is certain that nothing left this machine."""
+
+
+class NotOfferedError(PowerError):
+    """Raised by `check` when the node has no such action at all."""
+
+
 class Switch:
     """One node's power. The constructor checks the options and does no I/O; the methods run in a worker."""
 
@@ -88,6 +96,7 @@ class Report:
     remark: str | None = None
     error: str | None = None
     transient: bool = False
+    offered: bool = True
     details: dict[str, Any] = field(default_factory=dict)
 
 
@@ -104,6 +113,7 @@ def attempt(switch: Switch, action: Action | None, check_mode: bool, publish: Ca
                 known = isinstance(error, PowerError)
                 report.error = str(error) if known else switch.quote(f"unexpected {type(error).__name__}: {error}")
                 report.transient = getattr(error, "transient", True)
+                report.offered = not isinstance(error, NotOfferedError)
         publish(report)
 
     def read() -> None:
@@ -129,7 +139,11 @@ def attempt(switch: Switch, action: Action | None, check_mode: bool, publish: Ca
             # Published first: if we die from here on, the command may have gone out.
             report.sent, report.fresh = True, False
             publish(report)
-            report.remark = switch.send(action)
+            try:
+                report.remark = switch.send(action)
+            except NotSentError:
+                report.needed = report.sent = False
+                raise
             report.accepted = True
 
     guarded(read_and_send)
