@@ -65,7 +65,8 @@ def _settings(layout):
         "SlurmdParameters": "config_overrides",  # nodes claim more hardware than the machine has
         "SchedulerParameters": "bf_interval=1,sched_interval=1,batch_sched_delay=0",
         "ReturnToService": 0,
-        "SlurmdTimeout": 10,
+        # Pinging a dead node takes some 15 s. With less than that here, 24.11 marks live nodes DOWN too.
+        "SlurmdTimeout": 30,
         "MinJobAge": 86400,  # there is no accounting to ask about finished jobs, and 22.05 takes 0 for 2 s
         "Licenses": "cad:1",
     }
