@@ -97,6 +97,16 @@ def test_force_does_not_cut_a_node_that_could_not_be_asked_gracefully(tmp_path):
     assert not (tmp_path / "cut").exists()
 
 
+def test_worker_that_outlives_a_killed_module_sends_nothing(tmp_path):
+    # The status command kills the module, whose id the wrapper noted, and then reports the node as on.
+    status = sh("read -r module < pid; kill -9 $module; while kill -0 $module; do sleep 0.05; done")
+    # Workers inherit the lock, so the second flock returns once the last of them has gone.
+    wrapper = 'flock held sh -c \'echo $$ > pid; exec "$@"\' sh "$@"; flock held echo {}'
+    args = {"nodes": [{"name": "n1", "status_command": status, "off_command": "touch ran"}], "state": "off"}
+    assert run_module("command_power", args, prefix=[*sh(wrapper), "wrapper"]) == {}
+    assert not (tmp_path / "ran").exists()
+
+
 def test_waiting_node_does_not_keep_others_from_their_turn():
     nodes = [{"name": "first", "status_command": "test -e second.on"}, {"name": "second"}]
     assert "failed" not in run_module(

@@ -127,7 +127,7 @@ def test_bmc_with_only_ipmi_1_5_works_over_lan_and_says_so_over_lanplus(bmc):
     assert flags(result["nodes"]["old"]) == {"ok", "changed", "sent", "powered"}
 
 
-def test_each_bad_node_fails_alone_and_names_its_cause(tmp_path, dead_address):
+def test_each_bad_node_fails_alone_and_names_its_cause(tmp_path):
     with simulated_bmcs(tmp_path, 2) as (good, locked):
         bad = {
             "no BMC address": {},
@@ -139,10 +139,9 @@ def test_each_bad_node_fails_alone_and_names_its_cause(tmp_path, dead_address):
             "wrong username or password": {"address": locked.address, "password": "password"},
             "wrong username": {"address": locked.address, "username": "nobody"},
             "refused the login": {"address": locked.address, "password": "guess", "interface": "lan"},
-            "no answer": {"address": dead_address, "interface": "lan"},
         }
         nodes = [*({"name": cause, **node} for cause, node in bad.items()), {"name": "good", "address": good.address}]
-        result = run_module("ipmi_power", {"nodes": nodes, "state": "on", "timeout": 6, **LOGIN})
+        result = run_module("ipmi_power", {"nodes": nodes, "state": "on", **LOGIN})
         assert good.powered
         assert locked.commands == []
     assert result["failed"]
@@ -154,9 +153,11 @@ def test_each_bad_node_fails_alone_and_names_its_cause(tmp_path, dead_address):
 
 def test_silent_bmc_is_cut_off_at_the_timeout_while_others_proceed(bmc, dead_address):
     nodes = [{"name": "dead", "address": dead_address}, {"name": "live", "address": bmc.address}]
+    nodes.append({"name": "old", "address": dead_address, "interface": "lan"})
     result = run_module("ipmi_power", {"nodes": nodes, "state": "on", "timeout": 0.5, **LOGIN})["nodes"]
     assert result["dead"]["msg"] == f"no answer from the BMC at {dead_address} in 0.5 s"
-    assert not result["dead"]["sent"]
+    assert "no answer" in result["old"]["msg"]
+    assert flags(result["dead"]) == flags(result["old"]) == set()
     assert bmc.powered
 
 
@@ -182,7 +183,7 @@ clues.energy.ipmi_power:
   password: admin
   nodes:
     - {{name: admin01, address: "{first.address}"}}
-    - {{name: n2, address: "{second.address}", interface: lan, password: {PASSWORD}}}
+    - {{name: n2, address: "{second.address}", password: {PASSWORD}}}
 """,
         )
     assert flags(result["nodes"]["admin01"]) == {"ok", "changed", "sent", "powered"}

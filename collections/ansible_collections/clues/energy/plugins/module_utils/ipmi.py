@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import socket
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +14,7 @@ from .program import find_program, run_program
 from .switch import Action, Power, PowerError, Switch
 
 PORT = 623
+REPLY_POLL_S = 0.02
 NETFN_CHASSIS, GET_CHASSIS_STATUS, CHASSIS_CONTROL = 0x00, 0x01, 0x02
 CONTROL_CODES = {Action.CUT: 0x00, Action.ON: 0x01, Action.SHUTDOWN: 0x05}
 IPMITOOL_VERBS = {Action.CUT: "off", Action.ON: "on", Action.SHUTDOWN: "soft"}
@@ -57,6 +60,18 @@ class _Ipmi(Switch):
         return PowerError(f"error from {self.label}: {self.quote(cause)}", transient=True)
 
 
+@functools.cache
+def _shorten_pyghmi_waits() -> None:
+    """pyghmi overlooks a reply that comes before it starts to wait, and then idles for up to a second.
+
+    All its waits are in loops that keep their own deadlines, so cutting them short changes no time-out or retry.
+    The function is private: if it goes, we are only slower.
+    """
+    session: Any = sys.modules.get("pyghmi.ipmi.private.session")
+    if wait := getattr(session, "_io_wait", None):
+        session._io_wait = lambda timeout, *args, **kwargs: wait(min(timeout, REPLY_POLL_S), *args, **kwargs)
+
+
 class LanPlus(_Ipmi):
     password_bytes = 20
 
@@ -68,6 +83,7 @@ class LanPlus(_Ipmi):
             from pyghmi.ipmi.command import Command
         except ImportError as error:
             raise PowerError(f"interface lanplus needs the Python package pyghmi: {error}") from None
+        _shorten_pyghmi_waits()
         self._connect, self._ipmi_error = Command, IpmiException
         self._bmc: Any = None
 

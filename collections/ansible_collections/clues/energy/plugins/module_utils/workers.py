@@ -7,6 +7,7 @@ reported that none was sent. pyghmi also shares its sessions between threads, an
 from __future__ import annotations
 
 import contextlib
+import gc
 import heapq
 import os
 import signal
@@ -57,6 +58,7 @@ class Workers:
 
     def play(self, scripts: Sequence[Script]) -> None:
         self._scripts = scripts
+        gc.freeze()  # or each worker's collector would touch, and so copy, every page that it shares
         try:
             for node in range(len(scripts)):
                 self._advance(node)
