@@ -30,8 +30,9 @@ def feature_choices(text: str) -> tuple[FeatureChoice, ...]:
     inner = parser.bracketed
     counts = tuple((test, count) for _, test, count in outer + inner if count)
     if counts:
-        # Once there is a count, slurmctld drops the uncounted terms outside, and takes only nodes named in brackets.
-        return (FeatureChoice(_join([("|", test, 0) for _, test, _ in inner]), counts),)
+        # Once there is a count, slurmctld ignores uncounted terms. It fills a list in brackets from that list alone.
+        listed = _join([("|", test, 0) for _, test, _ in inner]) if len(inner) > 1 else ()
+        return (FeatureChoice(listed, counts),)
     every = _join(outer)
     if not inner:
         return (FeatureChoice(every),)

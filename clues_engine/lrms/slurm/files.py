@@ -82,7 +82,9 @@ def read_files(paths: Sequence[Path]) -> Snapshot:
         nodes=list({node.name: node for found in read for node in found.nodes or ()}.values()),
         jobs=list({job.id: job for found in read for job in found.jobs or ()}.values()),
         partitions=list({item.name: item for found in read for item in found.partitions or ()}.values()),
-        reservations=list({item.name: item for found in read for item in found.reservations or ()}.values()),
+        reservations=list(
+            {(item.name, item.start_at): item for found in read for item in found.reservations or ()}.values()
+        ),
         licences=list({item.name: item for found in read for item in found.licences or ()}.values()),
         config=next((found.config for found in read if found.config), None),
         version=next((found.version for found in read if found.version), ""),
@@ -155,6 +157,8 @@ def _why_blind(found: Listing, directory: Path) -> str | None:
             return note or f"{VISIBILITY_FILE} is empty"
     elif found.config and (private := found.config.private):
         return f"PrivateData may have hidden {', '.join(private)} from whoever saved this; use `clues capture`"
+    if missing := found.unlisted_nodes():
+        return f"the saved node list leaves out {fold(missing)}, which a partition has"
     if unexplained := found.unexplained_nodes():
         return f"no saved job runs on {fold(node.name for node in unexplained)}, where CPUs are allocated"
     return None

@@ -14,36 +14,29 @@ from clues_engine.lrms.slurm.text import NONE
 from clues_engine.lrms.slurm.values import Garbled, Times, line_of, pairs
 from clues_engine.model.job import Job, Request
 
-HEAD = re.compile(
-    r"JobId=(\d+) (?:ArrayJobId=(\d+) ArrayTaskId=(\S+) (?:ArrayTaskThrottle=(\d+) )?)?"
+
+def _pattern(source: str) -> re.Pattern[str]:
+    # Slurm separates fields with ASCII spaces only.
+    return re.compile(source, re.DOTALL | re.ASCII)
+
+
+HEAD = _pattern(
+    r"JobId=(?P<id>\d+) (?:ArrayJobId=(?P<array>\d+) ArrayTaskId=(\S+) (?:ArrayTaskThrottle=(?P<limit>\d+) )?)?"
     r"(?:(?:Het|Pack)JobId=(\d+) (?:Het|Pack)JobOffset=\d+ )?JobName="
 )
-_OWNER = re.compile(r"UserId=([^\s(]*)[^\n]*?\sGroupId=.*?\sPriority=(\d+) Nice=\S+ Account=(.*) QOS=(\S*)", re.DOTALL)
+_OWNER = _pattern(r"UserId=([^ (]*+)[^=]*+(?<=GroupId)=.*?\sPriority=(\d++) Nice=\S++ Account=(.*) QOS=(\S*+)")
 # Fields that we do not need. They differ by version, and never run on into another body.
 _SKIP = r"(?:\s++(?!JobState=|{0}=)\S++)*+\s++{0}="
-_BODY = re.compile(
-    r"JobState=(\S++) Reason=(\S*+)"
-    + "".join(
-        _SKIP.format(key) + r"(\S*+)"
-        for key in (
-            "Dependency",
-            "BatchFlag",
-            "TimeLimit",
-            "TimeMin",
-            "SubmitTime",
-            "EligibleTime",
-            "StartTime",
-            "EndTime",
-        )
-    )
-    + _SKIP.format("Partition")
-    + r"(\S*+)"
-    + _SKIP.format("ReqNodeList")
-    + r"(\S*+) ExcNodeList=(\S*+)\s++NodeList=(\S*+)"
+_BODY_KEYS = "Dependency BatchFlag TimeLimit TimeMin SubmitTime EligibleTime StartTime EndTime Partition ReqNodeList"
+_BODY = _pattern(
+    r"JobState=(?P<JobState>\S++) Reason=(?P<Reason>\S*+)"
+    + "".join(rf"{_SKIP.format(key)}(?P<{key}>\S*+)" for key in _BODY_KEYS.split())
+    + r" ExcNodeList=(?P<ExcNodeList>\S*+)\s++NodeList=(?P<NodeList>\S*+)"
     + _SKIP.format("NumNodes")
 )
-_LICENCES = re.compile(r" Licenses=\S*\s")
-_TAIL_FIELD = re.compile(r"\s((?:CpusPerTres|MemPerTres|TresPer(?:Job|Node|Socket|Task))=\S*)")
+_LICENCES = _pattern(r" Licenses=\S*+(?=\s)")
+_TAIL_FIELD = _pattern(r"\s((?:CpusPerTres|MemPerTres|NtasksPerTRES|TresPer(?:Job|Node|Socket|Task))=\S*)")
+_LINE_HEAD = _pattern(r"\n[ \t]*+" + HEAD.pattern)
 
 
 def bodies(text: str, start: int = 0) -> Iterator[tuple[re.Match[str], str, int]]:
@@ -52,22 +45,10 @@ def bodies(text: str, start: int = 0) -> Iterator[tuple[re.Match[str], str, int]
         begin = body.end() - len("NumNodes=")
         if not (last := _LICENCES.search(text, begin)):
             return
-        resources = text[begin : last.end()]
+        end = last.end()
+        resources = text[begin:end]
         if "JobState=" not in resources:
-            yield body, resources, last.end() - 1
-
-
-def heads(text: str, start: int, end: int) -> Iterator[re.Match[str]]:
-    """Whatever looks like the head of a record and starts a line."""
-    while (at := text.find("JobId=", start, end)) >= 0:
-        if (at == 0 or text[at - 1] == "\n" or _indented(text, at)) and (head := HEAD.match(text, at, end)):
-            yield head
-        start = at + 1
-
-
-def _indented(text: str, at: int) -> bool:
-    before = text[max(0, at - 40) : at].rstrip(" \t")
-    return not before or before.endswith("\n")
+            yield body, resources, end
 
 
 def read_jobs(text: str, times: Times) -> list[Job]:
@@ -77,22 +58,9 @@ def read_jobs(text: str, times: Times) -> list[Job]:
     for head, owner, body, resources, tail in _records(text):
         job_id, array_id, array_tasks, array_limit, het_id = head.groups("")
         user, priority, account, qos = owner.groups()
-        (
-            state,
-            reason,
-            dependency,
-            _,
-            limit,
-            least,
-            submit,
-            eligible,
-            start,
-            end,
-            partition,
-            required,
-            excluded,
-            nodes,
-        ) = body.groups()
+        values = body.groups()
+        state, reason, dependency, _, limit, least, submit, eligible, start, end = values[:10]
+        partition, required, excluded, nodes = values[10:]
         jobs.append(
             make_job(
                 times,
@@ -124,25 +92,31 @@ def _records(text: str) -> Iterator[tuple[re.Match[str], re.Match[str], re.Match
     """Each job's head, owner, body, resources and the fields of its tail."""
     last = None
     after = 0  # the end of the last body
-    last_path = "JobId="  # the last free text that the last record is sure to have
+    last_path = ""  # the key of the last free text that the last record is sure to have
     for body, resources, end in bodies(text):
-        owner = _owner(text, after, body.start())
-        if not owner:
+        if not (owner := _owner(text, after, body.start())):
             continue
         stop = owner.start()
-        head = next(heads(text, max(after, text.find(last_path, after, stop) if last else 0), stop), None)
-        head = head or next(heads(text, after, stop), None)
+        head = _LINE_HEAD.search(text, after, stop) if last else HEAD.search(text, 0, stop)
         if not head:
-            continue  # a copy of a body in the last job's comment
-        if (lost := next(heads(text, head.end(), stop), None)) and _has_owner(text, head.end(), lost.start()):
-            raise _cut_short(text, head.start())
+            continue  # a copy of a body, in the last job's comment
+        if text.find("JobId=", head.end(), stop) >= 0:
+            head = _true_head(text, head, max(after, text.find(last_path, after, stop)), stop)
         if last:
-            yield *last, _tail(text, after, head.start())
+            yield *last, tail_fields(text, after, head.start())
         last, after = (head, owner, body, resources), end
-        last_path = "WorkDir=" if body[4] == "0" else "StdOut="
-    _check_end(text, after, last_path if last else None)
+        last_path = "WorkDir=" if body["BatchFlag"] == "0" else "StdOut="
+    _check_end(text, after, last_path)
     if last:
-        yield *last, _tail(text, after, len(text))
+        yield *last, tail_fields(text, after, len(text))
+
+
+def _true_head(text: str, first: re.Match[str], start: int, stop: int) -> re.Match[str]:
+    """Of several heads, those before ``start`` are in the last job's free text, and later ones in this job's name."""
+    head = (first.start() < start and _LINE_HEAD.search(text, start, stop)) or first
+    if (later := _LINE_HEAD.search(text, head.end(), stop)) and _has_owner(text, head.end(), later.start()):
+        raise _cut_short(text, head.start("id"))
+    return head
 
 
 def _owner(text: str, start: int, end: int) -> re.Match[str] | None:
@@ -158,8 +132,8 @@ def _has_owner(text: str, start: int, end: int) -> bool:
     return _owner(text, start, end) is not None and text.find(" Requeue=", start, end) >= 0
 
 
-def _check_end(text: str, after: int, last_path: str | None) -> None:
-    if last_path is None:
+def _check_end(text: str, after: int, last_path: str) -> None:
+    if not last_path:
         if (at := text.find("JobId=")) < 0:
             raise Garbled("it lists no jobs, and does not say that there are none")
         raise _cut_short(text, at)
@@ -176,9 +150,9 @@ def _cut_short(text: str, position: int) -> Garbled:
     return Garbled(f"the job at {line_of(text, position)} is cut short or garbled")
 
 
-def _tail(text: str, start: int, end: int) -> str:
+def tail_fields(text: str, start: int, end: int) -> str:
     """The GRES fields, which come after the comment and the paths."""
-    if text.find("Tres", start, end) < 0:
+    if text.find("Tres", start, end) < 0 and text.find("PerTRES", start, end) < 0:
         return ""
     start = max(start, *(text.rfind(key, start, end) for key in ("WorkDir=", "StdOut=", " Power=")))
     return " ".join(_TAIL_FIELD.findall(text, start, end))
@@ -215,6 +189,7 @@ def asked_in(resources: str) -> Asked:
         tasks_per_node=per_node,
         tasks_per_socket=per_socket,
         tasks_per_core=per_core,
+        tasks_per_gpu=get("NtasksPerTRES"),
         sockets=get("Socks/Node"),
         cores=cores,
         threads=threads,

@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from clues_engine.lrms.slurm.commands import SHOW_JOBS, Commands
-from clues_engine.lrms.slurm.job_text import HEAD, asked_in, bodies
+from clues_engine.lrms.slurm.job_text import HEAD, asked_in, bodies, tail_fields
 from clues_engine.lrms.slurm.records import check_job_count, make_job
 from clues_engine.lrms.slurm.request import Asked, request_of
 from clues_engine.lrms.slurm.states import JOB_STATES
@@ -21,6 +21,7 @@ from clues_engine.model.job import Job, JobState, Request
 
 _MAX_SINGLE_ASKS = 10
 _MAX_CONFIRMED = 200
+_STATE = re.compile(r" JobState=(\w+)")
 
 
 class _Row(NamedTuple):
@@ -72,7 +73,7 @@ class _Report:
         self.heads: dict[str, list[re.Match[str]]] = defaultdict(list)
         for line in re.finditer("\nJobId=", text):
             if head := HEAD.match(text, line.start() + 1):
-                self.heads[head[1]].append(head)
+                self.heads[head["id"]].append(head)
 
     def details(self, row: _Row) -> _Details | None:
         """None if the job is not there, or if a second record claims to be it."""
@@ -89,24 +90,22 @@ class _Report:
         if "=" in row.account:
             account = f" Account={row.account} QOS="
             at = max(at, text.find(account, at, at + len(account) + 4096) + len(account))
-        for body, resources, _ in bodies(text, at):
-            return _Details(resources, body[13], head[4] or "")
+        for body, resources, end in bodies(text, at):
+            following = text.find("\nJobId=", end)
+            tail = tail_fields(text, end, len(text) if following < 0 else following)
+            return _Details(f"{resources} {tail}", body["ExcNodeList"], head["limit"] or "")
         return None
 
-    def unfinished_beyond(self, rows: list[_Row]) -> list[str]:
-        """Jobs that look alive here and that squeue left out. It folds an array's waiting tasks into one row."""
-        listed = {row.jobid for row in rows}
-        arrays = {row.arrayjobid for row in rows if row.state == "PENDING"}
-        found = []
-        for job_id in self.heads.keys() - listed:
+    def unfinished_beyond(self, rows: list[_Row]) -> set[str]:
+        """Jobs that look alive here and that squeue left out."""
+        found = set()
+        folded = _waiting_arrays(rows)
+        for job_id in self.heads.keys() - {row.jobid for row in rows}:
             head = self.heads[job_id][0]
-            state = _STATE.search(self.text, head.end())
-            if state and (state[1] in ("RUNNING", "SUSPENDED") or (state[1] == "PENDING" and head[2] not in arrays)):
-                found.append(job_id)
+            state = match[1] if (match := _STATE.search(self.text, head.end())) else ""
+            if state in ("RUNNING", "SUSPENDED") or (state == "PENDING" and head["array"] not in folded):
+                found.add(job_id)
         return found
-
-
-_STATE = re.compile(r" JobState=(\w+)")
 
 
 def read_queue(commands: Commands, release: tuple[int, ...], times: Times) -> list[Job]:
@@ -115,7 +114,11 @@ def read_queue(commands: Commands, release: tuple[int, ...], times: Times) -> li
     layout = ",".join(f"{field}:0{mark}" for field in FIELDS)
     command = ("squeue", "--all", "--local", "--noconvert", "--sort=i", f"--Format={layout}")
     rows = commands.read(command, lambda text: _rows(text, mark))
-    _confirm_gone(commands, report.unfinished_beyond(rows))
+    if left_out := _still_queued(commands, report.unfinished_beyond(rows), rows):
+        # Free text can name a job that is about to be submitted, so only a second omission counts.
+        rows = commands.read(command, lambda text: _rows(text, mark))
+        if left_out := _still_queued(commands, left_out - {row.jobid for row in rows}, rows):
+            raise SchedulerError(f"the reply to `squeue` is half-printed: it leaves out job {min(left_out)}")
     details = _details(commands, report, [row for row in rows if JOB_STATES.get(row.state) is JobState.PENDING])
     # From 26.05 squeue prints OverSubscribe=NO for ordinary jobs too.
     exclusive = "NO" if release >= (26, 5) else ""
@@ -143,14 +146,21 @@ def _rows(text: str, mark: str) -> list[_Row]:
     return rows[1:]
 
 
-def _confirm_gone(commands: Commands, job_ids: list[str]) -> None:
-    """These have just ended, or are a name's invention, unless squeue's list stopped early."""
-    if job_ids:
-        asked = sorted(job_ids)[:_MAX_CONFIRMED]
-        # It fails when it knows none of them, which is the answer that we hope for.
-        done = commands.run("squeue", "--all", "--local", "--noheader", "--format=%A", f"--jobs={','.join(asked)}")
-        if alive := sorted(set(decode(done.stdout).split()) & set(asked)):
-            raise SchedulerError(f"the reply to `squeue` is half-printed: it leaves out job {alive[0]}")
+def _still_queued(commands: Commands, job_ids: set[str], rows: list[_Row]) -> set[str]:
+    """Jobs missing from the rows have just ended, or are a name's invention, unless squeue stopped early."""
+    if not job_ids:
+        return set()
+    asked = ",".join(sorted(job_ids)[:_MAX_CONFIRMED])
+    # It fails when it knows none of them, which is the answer that we hope for.
+    options = ("--all", "--local", "--noheader", "--states=PD,R,S", "--format=%A %T %F", f"--jobs={asked}")
+    found = re.findall(r"^(\d+) (\w+) (\S+)$", decode(commands.run("squeue", *options).stdout), re.MULTILINE)
+    folded = _waiting_arrays(rows)
+    return job_ids & {job_id for job_id, state, array in found if state != "PENDING" or array not in folded}
+
+
+def _waiting_arrays(rows: list[_Row]) -> set[str]:
+    """squeue folds the waiting tasks of these into one row."""
+    return {row.arrayjobid for row in rows if row.state == "PENDING" and word(row.arraytaskid)}
 
 
 def _details(commands: Commands, report: _Report, rows: list[_Row]) -> dict[str, _Details]:
@@ -180,6 +190,7 @@ def _request(values: list[str], details: _Details, exclusive: str) -> Request:
             memory=more.memory,
             memory_per=more.memory_per,
             tres=more.tres,
+            tasks_per_gpu=more.tasks_per_gpu,
             exclusive=more.exclusive,
             oversubscribe=more.oversubscribe,
             excluded=details.excluded,

@@ -89,8 +89,8 @@ def make_job(
     end: str,
 ) -> Job:
     """``array_tasks`` and the two ids are empty for a job that has none."""
-    known = JOB_STATES.get(state, JobState.UNKNOWN)
-    rank = int(priority) if priority.isdecimal() else 1
+    known = JOB_STATES.get(state) or JobState.UNKNOWN
+    rank = int(priority[:20]) if priority.isdecimal() else 1
     wait = None
     if known is JobState.PENDING:
         if rank == 0:
@@ -111,7 +111,7 @@ def make_job(
         array_id=array_id or None,
         array_limit=(number(array_limit) or limit or None) if array_id else None,
         together_id=het_id or None,
-        nodes=hosts(nodes),
+        nodes=hosts(nodes) if nodes else (),
         user=user,
         account=word(account),
         qos=word(qos),

@@ -14,6 +14,7 @@ from clues_engine.lrms.slurm.request import Asked, request_of
 from clues_engine.lrms.slurm.values import Garbled, Times, hosts, number, words
 from clues_engine.model.cluster import Node, Partition, Reservation
 from clues_engine.model.job import Job
+from clues_engine.model.nodeset import MAX_NODES
 
 Record = dict[str, Any]
 
@@ -45,6 +46,7 @@ _NODE = {
 }
 _NODE_GROUP = {
     "CPUTot": "cpus.minimum",
+    "CPUAlloc": "cpus.allocated",
     "RealMemory": "memory.minimum",
     "AllocMem": "memory.allocated",
     "MemSpecLimit": "resource_spec.memory",
@@ -90,6 +92,7 @@ _ASKED = {
     "tasks_per_node": "tasks_per_node",
     "tasks_per_socket": "tasks_per_socket",
     "tasks_per_core": "tasks_per_core",
+    "tasks_per_gpu": "tasks_per_tres",
     "sockets": "sockets_per_node",
     "cores": "cores_per_socket",
     "threads": "threads_per_core",
@@ -207,22 +210,31 @@ def _node(record: Record, times: Times) -> Node:
 
 
 def _groups(raw: list[msgspec.Raw], times: Times) -> tuple[list[Node], list[Partition]]:
-    """From 23.02 sinfo lists like nodes together, once for each partition, with their allocated CPUs summed."""
-    nodes: dict[str, dict[str, str]] = {}
+    """From 23.02 sinfo lists nodes in groups, once for each partition, with their allocated CPUs summed.
+
+    A group can mix shapes, and then shows its smallest with one member's features. A node's smallest group says most.
+    """
+    best: dict[str, tuple[int, dict[str, str]]] = {}
+    member_of: dict[str, dict[str, None]] = {}
     partitions: dict[str, Partition] = {}
     for group in _each(raw, "group", "nodes"):
         names = hosts(_find(group, "nodes.nodes"))
-        fields = _fields(group, _NODE_GROUP)
-        fields["State"] = _state(_find(group, "node.state"))
-        fields["CPUAlloc"] = str(-(-number(_find(group, "cpus.allocated")) // (len(names) or 1)))
+        fields = _fields(group, _NODE_GROUP) | {"State": _state(_find(group, "node.state"))}
+        fields["CPUAlloc"] = str(-(-number(fields.get("CPUAlloc", "")) // (len(names) or 1)))
+        mixed = any(_find(group, f"{key}.minimum") != _find(group, f"{key}.maximum") for key in ("cpus", "memory"))
+        vagueness = len(names) + mixed * MAX_NODES
         partition = _find(group, "partition.name")
         if partition and partition not in partitions:
             partitions[partition] = _partition(group["partition"])
         for name in names:
-            node = nodes.setdefault(name, fields | {"NodeName": name, "Partitions": ""})
-            if partition not in words(node["Partitions"]):
-                node["Partitions"] += f",{partition}"
-    return [records.make_node(fields, times) for fields in nodes.values()], list(partitions.values())
+            member_of.setdefault(name, {})[partition] = None
+            if name not in best or vagueness < best[name][0]:
+                best[name] = (vagueness, fields)
+    nodes = [
+        records.make_node(fields | {"NodeName": name, "Partitions": ",".join(member_of[name])}, times)
+        for name, (_, fields) in best.items()
+    ]
+    return nodes, list(partitions.values())
 
 
 def _partition(record: Record) -> Partition:

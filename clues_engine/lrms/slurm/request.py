@@ -48,6 +48,7 @@ class Asked(NamedTuple):
     max_nodes: str = ""
     memory_per: str = ""  # "CPU", "Node", "TRES", or empty if not known
     excluded: str = ""
+    tasks_per_gpu: str = ""
     exclusive: str = ""  # from 26.05, where OverSubscribe=NO stops meaning it
 
 
@@ -66,8 +67,7 @@ def request_of(asked: Asked) -> Request:
     per_job, per_node = gres_list(asked.per_job), gres_list(asked.per_node)
     per_socket, per_task = gres_list(asked.per_socket), gres_list(asked.per_task)
     if not (per_job or per_node or per_socket or per_task):
-        # --ntasks-per-gpu with --ntasks shows its GPUs nowhere else.
-        per_job = tuple(gres for gres in gres_in_tres(asked.tres) if gres.name not in _USAGE_ONLY)
+        per_job = _implied_gres(asked, tasks)
     return Request(
         partitions=words(asked.partition),
         min_nodes=min_nodes,
@@ -104,6 +104,7 @@ def request_of(asked: Asked) -> Request:
 
 
 def _node_range(asked: Asked, in_tres: int) -> tuple[int, int | None]:
+    """The printed node count is Slurm's guess at what it will allocate; the TRES hold the user's minimum."""
     estimate, most = number(asked.nodes), number(asked.max_nodes)
     least = in_tres or estimate or 1
     return (min(least, most), most) if most else (least, None)
@@ -122,6 +123,13 @@ def _memory(asked: Asked, tres: dict[str, str], nodes: int) -> tuple[int, int, i
     if asked.memory_per == "CPU" or (not asked.memory_per and total == per_cpu_total != amount * nodes):
         return 0, amount, 0
     return amount, 0, 0
+
+
+def _implied_gres(asked: Asked, tasks: int) -> tuple[Gres, ...]:
+    """--ntasks-per-gpu with --ntasks asks for GPUs without naming any."""
+    if tasks_per_gpu := small_number(asked.tasks_per_gpu):
+        return (Gres("gpu", None, -(-tasks // tasks_per_gpu)),)
+    return tuple(gres for gres in gres_in_tres(asked.tres) if gres.name not in _USAGE_ONLY)
 
 
 def _of_gpu(listed: tuple[Gres, ...]) -> int:
