@@ -5,6 +5,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from clues_engine.model.job import Gres, Job, Licences
+from clues_engine.model.nodeset import short_name
 
 # Every reason that we give for closing a node starts with this.
 MARK = "clues:"
@@ -101,6 +102,10 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     whole_nodes: bool = False  # a job gets every core of a node
     notice_s: float | None = 300  # how long a dead node can pass for alive; None if for ever
     blind: str | None = None  # why this view may be incomplete
+
+    def is_head(self, *names: str) -> bool:
+        """Whether any of a machine's names or addresses is one of the scheduler's own servers."""
+        return any(short_name(name) == short_name(head) for head in self.head_nodes for name in names if name)
 
 
 class Capture(Struct, frozen=True, kw_only=True):

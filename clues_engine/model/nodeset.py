@@ -49,8 +49,14 @@ def _expand_term(term: str) -> Iterable[str]:
 
     try:
         return list(NodeSet(term, resolver=RESOLVER_NOGROUP))
-    except NodeSetException as error:
-        raise InputError(f"{term!r} is not a node set ({error}); write it like n[01-16,20]") from None
+    except (NodeSetException, AssertionError):
+        raise InputError(f"{term!r} is not a node set; write it like n[01-16,20]") from None
+
+
+def short_name(name: str) -> str:
+    """A host name without its domain. An address stays whole."""
+    first = name.lower().partition(".")[0]
+    return name if first.isdigit() else first
 
 
 def fold(names: Iterable[str]) -> str:

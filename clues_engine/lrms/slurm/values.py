@@ -88,8 +88,6 @@ def hosts(text: str) -> tuple[str, ...]:
         return expand(text)
     except InputError as error:
         raise Garbled(str(error)) from None
-    except AssertionError:  # how ClusterShell refuses some absurd ranges
-        raise Garbled(f"{text[:80]!r} is not a list of nodes") from None
 
 
 class Times(dict[str, float | None]):

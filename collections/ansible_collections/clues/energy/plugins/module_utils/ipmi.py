@@ -16,6 +16,7 @@ from .switch import Action, Power, PowerError, Switch
 PORT = 623
 REPLY_POLL_S = 0.02
 NETFN_CHASSIS, GET_CHASSIS_STATUS, CHASSIS_CONTROL = 0x00, 0x01, 0x02
+HMAC_SHA1, NO_MATCHING_CIPHER = 0x01, 0x11
 CONTROL_CODES = {Action.CUT: 0x00, Action.ON: 0x01, Action.SHUTDOWN: 0x05}
 IPMITOOL_VERBS = {Action.CUT: "off", Action.ON: "on", Action.SHUTDOWN: "soft"}
 
@@ -72,6 +73,23 @@ def _shorten_pyghmi_waits() -> None:
         session._io_wait = lambda timeout, *args, **kwargs: wait(min(timeout, REPLY_POLL_S), *args, **kwargs)
 
 
+@functools.cache
+def _heed_the_offered_hash() -> None:
+    """Some BMCs, VirtualBMC among them, accept a request for SHA-256 and answer with SHA-1. pyghmi does not look.
+
+    Such an answer is turned into a refusal, after which pyghmi asks for SHA-1 by itself. These names are private too.
+    """
+    session: Any = getattr(sys.modules.get("pyghmi.ipmi.private.session"), "Session", None)
+    if on_answer := getattr(session, "_got_rmcp_response", None):
+
+        def heed(self: Any, data: bytearray) -> Any:
+            if getattr(self, "attemptedhash", None) == 256 and list(data[16:17]) == [HMAC_SHA1] and not data[1]:
+                data = bytearray([data[0], NO_MATCHING_CIPHER, *data[2:]])
+            return on_answer(self, data)
+
+        session._got_rmcp_response = heed
+
+
 class LanPlus(_Ipmi):
     password_bytes = 20
 
@@ -84,6 +102,7 @@ class LanPlus(_Ipmi):
         except ImportError as error:
             raise PowerError(f"interface lanplus needs the Python package pyghmi: {error}") from None
         _shorten_pyghmi_waits()
+        _heed_the_offered_hash()
         self._connect, self._ipmi_error = Command, IpmiException
         self._bmc: Any = None
 

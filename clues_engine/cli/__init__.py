@@ -1,0 +1,50 @@
+"""The `clues` command. It runs from cron every minute, so each command imports what it needs only when it runs."""
+
+import os
+import sys
+
+import click
+
+from clues_engine import __version__
+from clues_engine.cli import explain, orders, passes, saved, setup
+from clues_engine.cli.output import complain
+from clues_engine.model.errors import CluesError
+
+_INTERRUPTED = 130
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="clues")
+def clues() -> None:
+    """Put idle cluster nodes to sleep, and wake them when jobs need them.
+
+    Exit status: 0 success, 1 a failed action or check, 2 bad input.
+    """
+
+
+for _module in (passes, explain, orders, saved, setup):
+    for _command in _module.COMMANDS:
+        clues.add_command(_command)
+
+
+def main(arguments: list[str] | None = None) -> int:
+    try:
+        return int(clues.main(arguments, prog_name="clues", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except click.Abort:
+        return _INTERRUPTED
+    except CluesError as error:
+        complain(str(error))
+        return error.exit_code
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        return 1
+    except Exception as error:
+        if os.environ.get("CLUES_DEBUG"):
+            raise
+        complain(f"a fault in CLUES itself: {error!r}; run again with CLUES_DEBUG=1 and report the traceback")
+        return 1
+    finally:
+        sys.stderr.flush()

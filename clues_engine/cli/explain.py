@@ -1,0 +1,106 @@
+"""status and why."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from clues_engine.cli import options
+from clues_engine.cli.output import complain, say, say_json, say_table, warn
+from clues_engine.model.errors import InputError, SchedulerError
+from clues_engine.model.nodeset import fold
+from clues_engine.model.plan import Orders
+from clues_engine.model.site import Site
+from clues_engine.model.state import State
+from clues_engine.report.summary import grouped
+from clues_engine.site import cache
+from clues_engine.site.source import Source
+
+if TYPE_CHECKING:
+    from clues_engine.control.observe import Outlook
+
+_HISTORY_LINES = 12
+
+
+@click.command()
+@options.source
+@options.limit
+@options.as_json
+def status(source: Source, as_json: bool) -> int:
+    """Show every node's phase, and what keeps it there."""
+    from clues_engine.control.observe import observe
+    from clues_engine.report import status as report
+    from clues_engine.store.store import Store
+
+    loaded = cache.load(source)
+    store = Store.find(loaded.site.settings.state_url)
+    try:
+        outlook = observe(loaded.site, store, Orders())
+        state, snapshot, plan, error = outlook.state, outlook.snapshot, outlook.plan, outlook.snapshot.blind
+    except SchedulerError as failure:
+        state, snapshot, plan, error = store.state() if store else State(), None, None, str(failure)
+    rows = report.nodes_json(loaded.site, state, snapshot, plan)
+    rows = {name: row for name, row in rows.items() if loaded.limit is None or name in loaded.limit}
+    last = store.last_pass() if store else None
+    if as_json:
+        say_json(report.site_json(state, last) | {"nodes": rows})
+    else:
+        say_table(("NODES", "PHASE", "SCHEDULER", "WHY"), report.table_rows(rows, plan))
+        say([report.headline(rows, last)])
+    warn(plan.warnings if plan else ())
+    complain(*filter(None, [error]))
+    return int(bool(error))
+
+
+@click.command()
+@options.source
+@options.as_json
+@click.argument("nodes", nargs=-1)
+@click.option("--job", metavar="ID", help="Explain this job, not a node.")
+def why(source: Source, as_json: bool, nodes: tuple[str, ...], job: str | None) -> None:
+    """Explain why a node is awake or asleep, or why a job wakes nodes or does not."""
+    from clues_engine.control.observe import observe
+    from clues_engine.control.orders import resolve
+    from clues_engine.report import status as report
+    from clues_engine.store.store import Store
+
+    if bool(nodes) == bool(job):
+        raise InputError("name a node, or a job with --job")
+    site = cache.load(source).site
+    names = sorted(resolve(site, nodes)) if nodes else []
+    store = Store.find(site.settings.state_url)
+    outlook = observe(site, store, Orders())
+    if job:
+        _why_job(job, site, outlook, as_json)
+        return
+    rows = report.nodes_json(site, outlook.state, outlook.snapshot, outlook.plan)
+    histories = {name: store.history(name, _HISTORY_LINES) if store else [] for name in names}
+    if as_json:
+        say_json({"nodes": {name: rows[name] | {"history": report.history_json(histories[name])} for name in names}})
+    else:
+        say(line for name in names for line in report.why_lines(name, rows[name], histories[name]))
+
+
+def _why_job(wanted: str, site: Site, outlook: "Outlook", as_json: bool) -> None:
+    from clues_engine.report.status import job_json
+
+    # The tasks of an array that still wait are one record, under the array's own number.
+    number = wanted.partition("_")[0].partition("+")[0]
+    jobs = [each for each in outlook.snapshot.jobs if number in (each.id, each.array_id)]
+    if not jobs:
+        raise InputError(f"the scheduler's queue has no job {wanted}; it may have finished")
+    answer = job_json(
+        min(jobs, key=lambda each: (each.id not in outlook.plan.jobs, each.id != number)), outlook.plan, site
+    )
+    if as_json:
+        say_json(answer)
+        return
+    where = f" ({fold(answer['nodes'])})" if answer["nodes"] else ""
+    lines = [f"job {answer['id']} is {answer['state']}: {answer['explanation']}{where}"]
+    lines += grouped("  not woken now,", answer["not_woken"].items())
+    lines += ["  but clues_dry_run is on, so nothing is touched"] if answer["dry_run"] else []
+    lines += [f"  the scheduler says: {answer['scheduler_reason']}"] if answer["state"] == "pending" else []
+    say(lines)
+    warn(outlook.plan.warnings)
+
+
+COMMANDS = (status, why)

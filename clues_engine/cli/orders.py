@@ -1,0 +1,206 @@
+"""The operator's orders: poweron, poweroff, restore, enable, disable, resetstate, pause and resume."""
+
+from collections import defaultdict
+from typing import TYPE_CHECKING
+
+import click
+
+from clues_engine.cli import options
+from clues_engine.cli.output import complain, say, say_json, warn
+from clues_engine.model.nodeset import fold
+from clues_engine.model.plan import Result
+from clues_engine.model.site import Site
+from clues_engine.model.state import Mode
+from clues_engine.report import summary
+from clues_engine.site import cache
+from clues_engine.site.source import Source
+
+if TYPE_CHECKING:
+    from clues_engine.control.orders import Order
+    from clues_engine.store.store import Store
+
+_wait = click.option("--wait", is_flag=True, help="Run passes until the nodes have got there.")
+_note = click.option("--reason", default="", metavar="TEXT", help="A note for whoever asks why.")
+
+
+@click.command()
+@options.source
+@options.check
+@options.as_json
+@options.nodes
+@_wait
+@click.option("--force", is_flag=True, help="Also switch on nodes that someone else closed. They stay closed.")
+def poweron(source: Source, check: bool, as_json: bool, nodes: tuple[str, ...], wait: bool, force: bool) -> int:
+    """Wake nodes now. A later pass opens them, unless --wait does."""
+    from clues_engine.control.orders import Order, resolve
+
+    site = cache.load(source).site
+    return _switch(source, site, Order(names=resolve(site, nodes), awake=True, wait=wait, force=force), check, as_json)
+
+
+@click.command()
+@options.source
+@options.check
+@options.as_json
+@options.nodes
+@_wait
+def poweroff(source: Source, check: bool, as_json: bool, nodes: tuple[str, ...], wait: bool) -> int:
+    """Sleep nodes now, if they are empty. Demand wakes them again unless they are disabled."""
+    from clues_engine.control.orders import Order, resolve
+
+    site = cache.load(source).site
+    return _switch(source, site, Order(names=resolve(site, nodes), awake=False, wait=wait), check, as_json)
+
+
+@click.command()
+@options.source
+@options.limit
+@options.check
+@options.as_json
+def restore(source: Source, check: bool, as_json: bool) -> int:
+    """Stop all sleeping, then wake and open every node that is ours, as before an uninstall."""
+    from clues_engine.control.orders import Order
+
+    loaded = cache.load(source)
+    names = loaded.limit or frozenset(host.name for host in loaded.site.hosts)
+    return _switch(source, loaded.site, Order(names=names, awake=True, wait=True, only_ours=True), check, as_json)
+
+
+def _switch(source: Source, site: Site, order: "Order", check: bool, as_json: bool) -> int:
+    from clues_engine.control import orders, runner
+    from clues_engine.store.store import Store
+
+    store = Store.find(site.settings.state_url)
+    if check:
+        return _rehearse(site, store, order, as_json)
+    if store is None:
+        store = Store.create(site.settings.state_url)
+        warn([f"made a new store at {store.path}; if cron uses another, set clues_state_url"])
+    if order.only_ours and store.state().control.mode is Mode.RUNNING:
+        orders.set_mode(store, Mode.NO_SLEEP, "restore", "clues restore")
+    total = Result()
+    for each in orders.carry_out(site, order, lambda work: runner.act(source, work)):
+        result = each.done.result
+        errors = [*result.errors, *_refusals(each.refused)]
+        total = Result(
+            woken=total.woken | result.woken,
+            slept=total.slept | result.slept,
+            opened=total.opened | result.opened,
+            errors=(*total.errors, *errors),
+            exit_code=max(total.exit_code, result.exit_code, bool(errors)),
+        )
+        say([] if as_json else summary.result_lines(result))
+        complain(*errors)
+    if as_json:
+        say_json(summary.result_json(total))
+    elif order.only_ours:
+        say(
+            [
+                ("" if total.errors else "every node of ours is awake and open; ")
+                + "nothing will sleep until `clues resume`"
+            ]
+        )
+    elif not (total.woken or total.slept or total.opened or total.errors):
+        say([f"{fold(order.names)}: already {'awake' if order.awake else 'asleep'}, or on the way"])
+    return total.exit_code
+
+
+def _refusals(refused: dict[str, str]) -> list[str]:
+    nodes = defaultdict(list)
+    for name, text in refused.items():
+        nodes[text].append(name)
+    return [f"{fold(names)}: {text}" for text, names in nodes.items()]
+
+
+def _rehearse(site: Site, store: "Store | None", order: "Order", as_json: bool) -> int:
+    from clues_engine.control.observe import observe
+
+    plan = observe(site, store, order.orders(order.names)).plan
+    if as_json:
+        say_json(summary.plan_json(plan))
+    else:
+        left = sorted(order.names - {*plan.wake, *plan.sleep, *plan.open})
+        say([*summary.plan_lines(plan), *summary.grouped("leave", ((name, str(plan.fates[name])) for name in left))])
+    return 0
+
+
+def _store_and_names(source: Source, nodes: tuple[str, ...] = ()) -> tuple["Store", frozenset[str]]:
+    from clues_engine.control.orders import resolve
+    from clues_engine.store.store import Store
+
+    site = cache.load(source).site
+    names = resolve(site, nodes) if nodes else frozenset()
+    return Store.require(site.settings.state_url), names
+
+
+def _tell(as_json: bool, document: dict[str, object], line: str) -> None:
+    if as_json:
+        say_json(document)
+    else:
+        say([line])
+
+
+@click.command()
+@options.source
+@options.as_json
+@options.nodes
+@_note
+def disable(source: Source, as_json: bool, nodes: tuple[str, ...], reason: str) -> None:
+    """Leave nodes as they are: neither sleep nor wake them."""
+    from clues_engine.control.orders import set_disabled
+
+    store, names = _store_and_names(source, nodes)
+    set_disabled(store, names, True, reason)
+    _tell(as_json, {"disabled": sorted(names)}, f"disabled {fold(names)}")
+
+
+@click.command()
+@options.source
+@options.as_json
+@options.nodes
+def enable(source: Source, as_json: bool, nodes: tuple[str, ...]) -> None:
+    """Manage disabled nodes again."""
+    from clues_engine.control.orders import set_disabled
+
+    store, names = _store_and_names(source, nodes)
+    set_disabled(store, names, False)
+    _tell(as_json, {"enabled": sorted(names)}, f"enabled {fold(names)}")
+
+
+@click.command()
+@options.source
+@options.as_json
+@options.nodes
+def resetstate(source: Source, as_json: bool, nodes: tuple[str, ...]) -> None:
+    """Forget nodes' failures, which ends their back-off and quarantine."""
+    from clues_engine.control.orders import forget_failures
+
+    store, names = _store_and_names(source, nodes)
+    forget_failures(store, names)
+    _tell(as_json, {"reset": sorted(names)}, f"forgot the failures of {fold(names)}")
+
+
+@click.command()
+@options.source
+@options.as_json
+@_note
+def pause(source: Source, as_json: bool, reason: str) -> None:
+    """Stop everything: no node is slept, woken or opened until `clues resume`."""
+    from clues_engine.control.orders import set_mode
+
+    set_mode(_store_and_names(source)[0], Mode.PAUSED, "pause", reason)
+    _tell(as_json, {"mode": Mode.PAUSED}, "paused; sleeping nodes stay asleep until `clues resume`")
+
+
+@click.command()
+@options.source
+@options.as_json
+def resume(source: Source, as_json: bool) -> None:
+    """Carry on after `pause`, `restore` or too many failed boots."""
+    from clues_engine.control.orders import set_mode
+
+    set_mode(_store_and_names(source)[0], Mode.RUNNING, "resume")
+    _tell(as_json, {"mode": Mode.RUNNING}, "resumed")
+
+
+COMMANDS = (poweron, poweroff, restore, disable, enable, resetstate, pause, resume)

@@ -1,0 +1,148 @@
+"""reconcile and plan."""
+
+import gc
+import signal
+import threading
+import time
+from pathlib import Path
+
+import click
+
+from clues_engine.cli import options
+from clues_engine.cli.output import complain, say, say_json, warn
+from clues_engine.model.errors import CluesError, InputError
+from clues_engine.model.plan import Moment, Orders, Plan, Result
+from clues_engine.model.state import State
+from clues_engine.model.units import parse_duration
+from clues_engine.report import summary
+from clues_engine.site import cache
+from clues_engine.site.source import Source
+
+# A loop spends at most a fifth of its time on passes that find nothing to do, to spare a big scheduler.
+_REST_FACTOR = 4
+
+
+@click.command()
+@options.source
+@options.limit
+@options.check
+@options.as_json
+@click.option("--watch", is_flag=True, help="Run passes until stopped. With --json, one line for each that has news.")
+@click.option("--interval", default="1s", show_default=True, metavar="DURATION", help="The least pause between them.")
+@click.option("-q", "--quiet", is_flag=True, help="Print errors alone, so that cron sends mail only then.")
+def reconcile(source: Source, check: bool, as_json: bool, watch: bool, interval: str, quiet: bool) -> int:
+    """Run one pass: wake the nodes that are needed, and sleep the idle ones."""
+    try:
+        interval_s = parse_duration(interval)
+    except ValueError as error:
+        raise InputError(f"--interval cannot be {interval!r}: {error}") from None
+    printer = _Printer(as_json, quiet, watch)
+    if not watch:
+        return printer.tell(*_one_pass(source, check), check)
+    # A wrong inventory is refused at the start. Later, the loop outlives a bad edit.
+    cache.load(source)
+    stop = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: stop.set())
+    while not stop.is_set():
+        started = time.monotonic()
+        try:
+            plan, result, notes = _one_pass(source, check)
+        except CluesError as error:
+            plan, result, notes = None, Result(errors=(str(error),)), []
+        printer.tell(plan, result, notes, check)
+        acted = plan is not None and not check and plan.actions.needing_ansible() and not result.errors
+        stop.wait(max(interval_s, 0 if acted else min(60, _REST_FACTOR * (time.monotonic() - started))))
+    return 0
+
+
+def _one_pass(source: Source, check: bool) -> tuple[Plan | None, Result, list[str]]:
+    from clues_engine.control import passes, runner
+    from clues_engine.store.store import LeaseHeld
+
+    if check:
+        return *_preview(source), []
+    loaded = cache.load(source)
+    try:
+        done = passes.run_pass(loaded.site, Orders(limit=loaded.limit), lambda work: runner.act(source, work))
+    except LeaseHeld as held:
+        return None, Result(), [f"{held}, so this one does nothing"]
+    return done.outlook.plan, done.result, []
+
+
+def _preview(source: Source) -> tuple[Plan, Result]:
+    from clues_engine.control.observe import observe
+    from clues_engine.store.store import Store
+
+    loaded = cache.load(source)
+    outlook = observe(loaded.site, Store.find(loaded.site.settings.state_url), Orders(limit=loaded.limit))
+    blind = outlook.snapshot.blind
+    return outlook.plan, Result(errors=(blind,), exit_code=1) if blind else Result()
+
+
+class _Printer:
+    """Tells of a pass. In a loop, what was said last time is not said again."""
+
+    def __init__(self, as_json: bool, quiet: bool, watch: bool) -> None:
+        self._as_json, self._quiet, self._watch = as_json, quiet, watch
+        self._last: object = None
+
+    def tell(self, plan: Plan | None, result: Result, notes: list[str], check: bool) -> int:
+        would = (summary.plan_lines(plan) if check else summary.dry_run_lines(plan)) if plan else []
+        warnings = [*notes, *(plan.warnings if plan else ())]
+        news = (plan and (plan.wake, plan.sleep, plan.open), result, warnings)
+        if self._watch and news == self._last:
+            return result.exit_code
+        self._last = news
+        if self._as_json:
+            document = summary.plan_json(plan) | summary.result_json(result) | {"warnings": warnings}
+            say_json(document, one_line=self._watch)
+        elif not self._quiet:
+            lines = [*summary.result_lines(result), *would]
+            if self._watch:
+                lines = [f"{time.strftime('%Y-%m-%dT%H:%M:%S')} {line}" for line in lines]
+            say(lines or (["nothing to do"] if plan and not self._watch and not result.errors else []))
+        if not self._quiet:
+            warn(warnings)
+        complain(*result.errors)
+        return result.exit_code
+
+
+@click.command()
+@options.source
+@options.limit
+@options.as_json
+@click.option(
+    "--from",
+    "saved",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Decide from a folder that `clues capture` wrote, touching no store, scheduler or node.",
+)
+def plan(source: Source, as_json: bool, saved: Path | None) -> int:
+    """Show what a pass would do now, and why. Touches nothing."""
+    # The queue is many small objects with no cycles, and the process ends when they are printed.
+    gc.disable()
+    try:
+        decided, result = _from_capture(source, saved) if saved else _preview(source)
+    finally:
+        gc.enable()
+    if as_json:
+        say_json(summary.plan_json(decided))
+    else:
+        say([*summary.plan_lines(decided), *summary.kept_lines(decided)])
+    warn(decided.warnings)
+    complain(*result.errors)
+    return result.exit_code
+
+
+def _from_capture(source: Source, folder: Path) -> tuple[Plan, Result]:
+    from clues_engine.lrms.slurm import read_capture
+    from clues_engine.power.decide import decide
+
+    loaded, capture = cache.load(source), read_capture(folder)
+    if capture.snapshot.blind:
+        warn([capture.snapshot.blind])
+    moment = Moment(capture.taken_at, capture.utc_offset_s)
+    return decide(loaded.site, capture.snapshot, State(), moment, Orders(limit=loaded.limit)), Result()
+
+
+COMMANDS = (reconcile, plan)

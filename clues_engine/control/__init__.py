@@ -1,0 +1,1 @@
+"""The passes: observe, decide, act."""

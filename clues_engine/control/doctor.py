@@ -1,0 +1,147 @@
+"""Try the scheduler, the store, each BMC and each login that a pass will need, and say what to mend."""
+
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+
+from msgspec import Struct
+
+from clues_engine.control.observe import Outlook, observe
+from clues_engine.control.runner import run_playbook
+from clues_engine.control.work import Work
+from clues_engine.lrms.slurm import Slurm
+from clues_engine.model.errors import CluesError, SchedulerError
+from clues_engine.model.nodeset import fold
+from clues_engine.model.plan import Actions, Orders
+from clues_engine.model.scheduler import SlurmAccess
+from clues_engine.model.site import Host, Power, Site
+from clues_engine.model.state import Phase
+from clues_engine.site.source import Source
+from clues_engine.store.database import location
+from clues_engine.store.store import Store
+
+_SUBJECTS = {"try_power": "power", "try_login": "ssh", "try_sleep": "ssh"}
+_SUCCESS = {"try_login": "the login works", "try_sleep": "the login works, and the node can sleep and be woken"}
+_REMEDIES = {
+    "try_power": "check clues_bmc_address, clues_bmc_username and clues_bmc_password, or the status command",
+    "try_login": "check ansible_host, ansible_user, the key and known_hosts",
+    "try_sleep": "it must be reachable by Ansible, with become",
+}
+
+
+class Finding(Struct, frozen=True):
+    subject: str
+    ok: bool
+    message: str
+    nodes: tuple[str, ...] = ()
+
+
+def examine(site: Site, source: Source, limit: Collection[str] | None) -> Iterator[Finding]:
+    hosts = [host for host in site.hosts if limit is None or host.name in limit]
+    yield from _inventory(hosts)
+    store = None
+    try:
+        store = Store.find(site.settings.state_url)
+        yield _store(site, store)
+    except CluesError as error:
+        yield Finding("store", False, str(error))
+    outlook = None
+    try:
+        outlook = observe(site, store, Orders())
+        yield from _scheduler(site, hosts, outlook)
+    except SchedulerError as error:
+        yield Finding("scheduler", False, str(error))
+    yield from _reach(
+        site, source, [host for host in hosts if host.power is not Power.NONE and not host.problem], outlook
+    )
+
+
+def _together(rows: Iterable[tuple[str, str, bool, str]]) -> Iterator[Finding]:
+    nodes = defaultdict(list)
+    for name, *finding in rows:
+        nodes[tuple(finding)].append(name)
+    for (subject, ok, message), names in nodes.items():
+        yield Finding(str(subject), bool(ok), str(message), tuple(sorted(names)))
+
+
+def _inventory(hosts: list[Host]) -> Iterator[Finding]:
+    def verdict(host: Host) -> tuple[bool, str]:
+        if host.problem:
+            return False, host.problem
+        if host.power is Power.NONE:
+            return True, "clues_power is none, so never slept or woken"
+        return True, "valid" + ("; clues_dry_run is on, so nothing will be touched" if host.dry_run else "")
+
+    return _together((host.name, "inventory", *verdict(host)) for host in hosts)
+
+
+def _store(site: Site, store: Store | None) -> Finding:
+    path = location(site.settings.state_url)
+    folder = next(each for each in path.parents if each.exists())
+    if not os.access(folder, os.W_OK) or (store and not os.access(path, os.W_OK)):
+        return Finding("store", False, f"this account cannot write {path}; run as its owner, or set clues_state_url")
+    if store is None:
+        return Finding("store", True, f"the first pass will create {path}")
+    last = store.last_pass()
+    return Finding(
+        "store", True, f"{path} opens" + (f"; the last pass failed: {last.error}" if last and not last.ok else "")
+    )
+
+
+def _scheduler(site: Site, hosts: list[Host], outlook: Outlook) -> Iterator[Finding]:
+    snapshot = outlook.snapshot
+    if isinstance(site.access, SlurmAccess) and any(host.scheduled for host in site.hosts):
+        yield from (Finding("scheduler", ok, message) for ok, message in Slurm(site.access).advice())
+    yield Finding(
+        "scheduler", not snapshot.blind, snapshot.blind or f"{len(snapshot.nodes)} nodes and the queue can be read"
+    )
+    if absent := tuple(host.name for host in hosts if host.scheduled and host.name not in outlook.plan.records):
+        known = fold(node.name for node in snapshot.nodes)[:200]
+        yield Finding("scheduler", False, f"no node of this name among {known}; set clues_node_name", absent)
+
+
+def _reach(site: Site, source: Source, hosts: list[Host], outlook: Outlook | None) -> Iterator[Finding]:
+    records = outlook.plan.records if outlook else {}
+    awake = {name for name, record in records.items() if record.phase is Phase.AWAKE}
+    logins = [host for host in hosts if (host.stops_itself or host.has_health_check) and not host.connects_locally]
+    reachable = [host for host in logins if host.name in awake or outlook is None]
+    actions = Actions(
+        read_power={host.name: "" for host in hosts if host.reads_power},
+        sleep={host.name: "" for host in reachable if host.stops_itself},
+        check={host.name: "" for host in reachable if not host.stops_itself}
+        | {h.wol_relay: "" for h in hosts if h.wol_relay},
+    )
+    if not_needed := tuple(host.name for host in hosts if not host.stops_itself and not host.has_health_check):
+        yield Finding("ssh", True, "no login is needed", not_needed)
+    if not_tried := tuple(host.name for host in logins if host not in reachable):
+        yield Finding("ssh", True, "not tried, as it is not in service", not_tried)
+    if not actions.needing_ansible():
+        return
+    work = Work(
+        token="",
+        state_url="",
+        access=site.access,
+        settings=site.settings,
+        hosts={h.name: h for h in hosts},
+        actions=actions,
+    )
+    rows = []
+    try:
+        replies = run_playbook("_doctor.yml", source, work, actions.needing_ansible() | {hosts[0].name})
+    except CluesError as error:
+        yield Finding("ansible", False, str(error))
+        return
+    for reply in replies:
+        for name, (ok, powered, message) in reply.get("tried", {}).items():
+            rows.append((name, _SUBJECTS[reply["step"]], *_verdict(reply["step"], ok, powered, message, name in awake)))
+    yield from _together(rows)
+
+
+def _verdict(step: str, ok: bool, powered: bool | None, message: str, awake: bool) -> tuple[bool, str]:
+    if not ok:
+        return False, f"{message.rstrip('.')}; {_REMEDIES[step]}"
+    if step != "try_power":
+        return True, _SUCCESS[step]
+    if awake and not powered:
+        return False, "it reads as off while the scheduler sees the node up; check that the BMC is this node's"
+    return True, f"it reads as {'on' if powered else 'off'}"

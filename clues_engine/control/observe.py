@@ -1,0 +1,66 @@
+"""Gather what a decision needs, and make it. Nothing here changes anything."""
+
+import ipaddress
+import socket
+import time
+from contextlib import suppress
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from clues_engine.lrms.connect import connect
+from clues_engine.model.cluster import Snapshot
+from clues_engine.model.nodeset import short_name
+from clues_engine.model.plan import Moment, Orders, Plan
+from clues_engine.model.site import Site
+from clues_engine.model.state import State
+from clues_engine.power.decide import decide
+from clues_engine.store.store import Store
+
+
+class Outlook(Struct, frozen=True):
+    snapshot: Snapshot
+    state: State
+    moment: Moment
+    plan: Plan
+
+
+def read_scheduler(site: Site) -> Snapshot:
+    names = [host.node_name for host in site.hosts if host.scheduled]
+    return connect(site.access).read(names) if names else Snapshot()
+
+
+def observe(site: Site, store: Store | None, orders: Orders, clock_offset_s: float = 0) -> Outlook:
+    # The state goes first: a snapshot older than the state could show a node that we just stopped as open.
+    state = store.state() if store else State()
+    snapshot = read_scheduler(site)
+    now = time.time() + clock_offset_s
+    moment = Moment(now, time.localtime(now).tm_gmtoff)
+    orders = replace(orders, controllers=_controllers(site, snapshot))
+    return Outlook(snapshot, state, moment, decide(site, snapshot, state, moment, orders))
+
+
+def _controllers(site: Site, snapshot: Snapshot) -> frozenset[str]:
+    """The managed hosts that are this machine, by any of their names or addresses."""
+    own = short_name(socket.gethostname())
+    aliases = {node.name: (node.hostname, node.address) for node in snapshot.nodes}
+    return frozenset(
+        host.name
+        for host in site.hosts
+        for name in {host.name, host.address, host.node_name, *aliases.get(host.node_name, ())}
+        if name and (short_name(name) == own or _is_own_address(name))
+    )
+
+
+def _is_own_address(name: str) -> bool:
+    if not name[0].isdigit() and ":" not in name:
+        return False
+    with suppress(ValueError, OSError):
+        address = ipaddress.ip_address(name)
+        if address.is_loopback:  # a tunnel to some other machine, as far as we can tell
+            return False
+        # Connecting a datagram socket only picks a route. Nothing is sent.
+        with socket.socket(socket.AF_INET if address.version == 4 else socket.AF_INET6, socket.SOCK_DGRAM) as probe:
+            probe.connect((name, 9))
+            return ipaddress.ip_address(probe.getsockname()[0]) == address
+    return False

@@ -1,0 +1,155 @@
+"""An operator's orders. Those that switch power are passes like any other, so every safety rule holds for them."""
+
+import getpass
+import os
+import time
+from collections.abc import Callable, Collection, Iterator
+from difflib import get_close_matches
+from typing import TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from clues_engine.control.observe import Outlook
+from clues_engine.control.passes import Pass, run_pass
+from clues_engine.control.work import Work
+from clues_engine.model import nodeset
+from clues_engine.model.errors import InputError
+from clues_engine.model.plan import Orders
+from clues_engine.model.reasons import Reason
+from clues_engine.model.site import NODE_GROUP, Site
+from clues_engine.model.state import Control, Entry, Mode, Phase
+from clues_engine.store.store import LeaseHeld, Store
+
+_LEASE_WAIT_S = 120
+_POLL_S = 1
+_ON_ITS_WAY_UP = (Phase.BOOTING, Phase.READY, Phase.OPENING)
+
+_T = TypeVar("_T")
+
+
+def resolve(site: Site, node_sets: Collection[str]) -> frozenset[str]:
+    """Inventory names for node sets that may also use the scheduler's names."""
+    known = {host.node_name: host.name for host in site.hosts} | {host.name: host.name for host in site.hosts}
+    names = [name for text in node_sets for name in nodeset.expand(text)]
+    if unknown := [name for name in names if name not in known]:
+        near = "".join(f"; did you mean {each}?" for each in get_close_matches(unknown[0], known, n=1))
+        raise InputError(f"{nodeset.fold(unknown)}: no such host in {NODE_GROUP}{near}")
+    if not names:
+        raise InputError("name at least one node")
+    return frozenset(known[name] for name in names)
+
+
+def _operator() -> str:
+    try:
+        return f"by {os.environ.get('SUDO_USER') or getpass.getuser()}"
+    except (KeyError, OSError):
+        return f"by user {os.getuid()}"
+
+
+def _signed(note: str) -> str:
+    return f"{_operator()}: {note}" if note else _operator()
+
+
+def set_mode(store: Store, mode: Mode, event: str, note: str = "") -> None:
+    now = time.time()
+    control = Control(mode, "" if mode is Mode.RUNNING else _signed(note), now)
+    store.set_control(control, Entry(at=now, node=None, event=event, cause=_signed(note)))
+
+
+def set_disabled(store: Store, names: Collection[str], disabled: bool, note: str = "") -> None:
+    event = "disable" if disabled else "enable"
+    entries = [Entry(at=time.time(), node=name, event=event, cause=_signed(note)) for name in sorted(names)]
+    store.set_disabled(names, _signed(note) if disabled else None, entries)
+
+
+def forget_failures(store: Store, names: Collection[str]) -> None:
+    token = _when_free(lambda: store.acquire(os.getpid()))
+    try:
+        known = {name: record for name, record in store.state().records.items() if name in names}
+        records = {
+            name: replace(each, boot_failures=0, stop_failures=0, failed_at=None, error="")
+            for name, each in known.items()
+        }
+        store.save(
+            token, records, [Entry(at=time.time(), node=name, event="resetstate", cause=_operator()) for name in names]
+        )
+    finally:
+        store.release(token)
+
+
+def _when_free(attempt: Callable[[], _T]) -> _T:
+    deadline = time.monotonic() + _LEASE_WAIT_S
+    while True:
+        try:
+            return attempt()
+        except LeaseHeld:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.2)
+
+
+class Order(Struct, frozen=True, kw_only=True):
+    names: frozenset[str]
+    awake: bool
+    wait: bool = False  # until the nodes are in service, or off; otherwise until each has been told
+    force: bool = False
+    only_ours: bool = False  # pass over other people's nodes without complaint
+
+    def orders(self, names: Collection[str]) -> Orders:
+        chosen = frozenset(names)
+        return Orders(limit=chosen, wake=chosen, force=self.force) if self.awake else Orders(limit=chosen, sleep=chosen)
+
+
+class Round(Struct, frozen=True):
+    done: Pass
+    refused: dict[str, str]  # node to why
+
+
+def carry_out(site: Site, order: Order, act: Callable[[Work], None]) -> Iterator[Round]:
+    """Run passes until the order is met or refused for every node."""
+    pending, dry = set(order.names), {host.name for host in site.hosts if host.dry_run}
+    longest_s = max(host.pool_settings.boot_timeout_s + host.stop_timeout_s for host in site.hosts)
+    progress_at = time.monotonic()
+    while pending:
+        done = _when_free(lambda: run_pass(site, order.orders(pending), act))
+        plan, result = done.outlook.plan, done.result
+        patience_s = longest_s + 2 * (done.outlook.snapshot.notice_s or 0)
+        give_up = time.monotonic() - progress_at > patience_s or bool(result.errors and not result.failed)
+        before = len(pending)
+        refused: dict[str, str] = {}
+        for name in sorted(pending):
+            if name in result.failed or _is_met(order, name, done):
+                pending.remove(name)
+            elif name in dry and name in (*plan.wake, *plan.sleep, *plan.open):
+                pending.remove(name)
+                refused |= {name: "clues_dry_run is on, so nothing was touched"}
+            elif give_up or name in dry or not _is_under_way(order, name, done.outlook):
+                pending.remove(name)
+                refused[name] = "the order was not carried out" if give_up else str(plan.fates[name])
+        if len(pending) < before or result.woken or result.slept:
+            progress_at = time.monotonic()
+        yield Round(done, refused)
+        if pending:
+            time.sleep(_POLL_S)
+
+
+def _is_met(order: Order, name: str, done: Pass) -> bool:
+    record = done.outlook.plan.records.get(name)
+    phase = record.phase if record else Phase.FOREIGN
+    if not order.awake:
+        return phase is Phase.ASLEEP or (not order.wait and (name in done.result.slept or phase is Phase.STOPPING))
+    if phase is Phase.FOREIGN:
+        return order.only_ours or name in done.result.woken
+    return phase is Phase.AWAKE or (not order.wait and (name in done.result.woken or phase in _ON_ITS_WAY_UP))
+
+
+def _is_under_way(order: Order, name: str, outlook: Outlook) -> bool:
+    """Whether this pass, or a later one, can be expected to bring the node nearer to the order."""
+    plan = outlook.plan
+    if name in plan.wake or name in plan.sleep or name in plan.actions.check:
+        return True
+    reason = plan.fates[name].reason
+    return reason in (Reason.BOOT_LIMIT, Reason.STOP_LIMIT, Reason.STOPPING, Reason.OPENING, Reason.GATHERED) or (
+        reason is Reason.BOOTING and (order.awake or order.wait)
+    )

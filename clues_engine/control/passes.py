@@ -1,0 +1,120 @@
+"""One pass: take the lease, observe, decide, act, open, let go. Both doors begin and finish it here."""
+
+import os
+import time
+from collections import defaultdict
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from clues_engine.control.gate import Gate
+from clues_engine.control.observe import Outlook, observe
+from clues_engine.control.work import Journal, Work
+from clues_engine.model.errors import CluesError
+from clues_engine.model.nodeset import fold
+from clues_engine.model.plan import Orders, Result
+from clues_engine.model.site import Site
+from clues_engine.model.state import Entry, PassResult, Record
+from clues_engine.power.lifecycle import Event
+from clues_engine.store.store import Store
+
+_NEW = Record()
+
+
+class Pass(Struct, frozen=True):
+    outlook: Outlook
+    result: Result
+
+
+def run_pass(site: Site, orders: Orders, act: Callable[[Work], None], clock_offset_s: float = 0) -> Pass:
+    """``act`` runs the playbook, and is called only when there is something for it to do."""
+    outlook, work = begin(site, orders, os.getpid(), clock_offset_s)
+    failure = None
+    try:
+        if work.actions.needing_ansible():
+            act(work)
+    except CluesError as error:
+        failure = error
+    except BaseException:
+        Store.require(work.state_url).release(work.token)
+        raise
+    return Pass(outlook, finish(work, failure))
+
+
+def begin(site: Site, orders: Orders, pid: int, clock_offset_s: float = 0) -> tuple[Outlook, Work]:
+    """Take the lease in the name of process ``pid``, decide, and record what was seen."""
+    store = Store.create(site.settings.state_url)
+    token = store.acquire(pid)
+    try:
+        outlook = observe(site, store, orders, clock_offset_s)
+        _record(store, token, outlook)
+    except BaseException as error:
+        failure = PassResult(time.time() + clock_offset_s, False, str(error)) if isinstance(error, CluesError) else None
+        store.release(token, failure)
+        raise
+    actions = outlook.plan.actions
+    names = actions.needing_ansible() | actions.open.keys()
+    return outlook, Work(
+        token=token,
+        state_url=f"sqlite:///{store.path}",
+        access=site.access,
+        settings=site.settings,
+        hosts={host.name: host for host in site.hosts if host.name in names},
+        actions=actions,
+        ordered=orders.wake | orders.sleep,
+        blind=outlook.snapshot.blind,
+        clock_offset_s=clock_offset_s,
+    )
+
+
+def _record(store: Store, token: str, outlook: Outlook) -> None:
+    plan, state = outlook.plan, outlook.state
+    changed = {name: record for name, record in plan.records.items() if record != state.records.get(name, _NEW)}
+    brake = plan.control if plan.control != state.control else None
+    entries = list(plan.entries)
+    if brake:
+        problem = f"{brake.note}, so all sleeping is stopped; mend the cause and run `clues resume`"
+        entries.append(Entry(at=outlook.moment.at, node=None, event="stop_sleeping", ok=False, output=problem))
+    if changed or entries or plan.stalls != state.stalls:
+        store.save(token, changed, entries, stalls=plan.stalls, brake=brake)
+
+
+def finish(work: Work, failure: CluesError | None = None) -> Result:
+    """Open what can be opened, whatever became of the playbook, and let go of the lease."""
+    journal = Journal(work)
+    errors = [message for message in (work.blind, str(failure or "")) if message]
+    try:
+        Gate(work, journal).open()
+    except CluesError as error:
+        errors.append(str(error))
+    entries = journal.store.history_of_pass(work.token)
+    errors = list(dict.fromkeys([*errors, *_failures(entries)]))
+    journal.store.release(work.token, PassResult(journal.now(), not errors, "; ".join(errors)))
+
+    def did(action: str, among: dict[str, str]) -> dict[str, str]:
+        return {
+            each.node: each.cause
+            for each in entries
+            if each.node and each.node in among and each.event == action and each.ok
+        }
+
+    return Result(
+        woken=did("power_on", work.actions.wake),
+        slept=did("power_off", work.actions.sleep),
+        opened=did(Event.OPEN, work.actions.open | work.actions.sleep),
+        failed=frozenset(each.node for each in entries if each.node and not each.ok),
+        errors=tuple(errors),
+        exit_code=failure.exit_code if failure else int(bool(errors)),
+    )
+
+
+def _failures(entries: list[Entry]) -> list[str]:
+    """Nodes that failed in the same words are told of together."""
+    nodes = defaultdict(list)
+    for entry in entries:
+        if not entry.ok:
+            nodes[entry.event, entry.output].append(entry.node or "")
+    return [
+        f"{fold(names)}: {event.replace('_', ' ')}: {output}" if any(names) else output
+        for (event, output), names in nodes.items()
+    ]

@@ -1,0 +1,155 @@
+"""The steps of the playbook. Each records its intent, has a module called, and records the outcome."""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Literal
+
+from clues_engine.control.gate import Gate
+from clues_engine.control.work import Journal, Outcome, Work
+from clues_engine.model.site import Host
+from clues_engine.model.state import Phase
+from clues_engine.power.lifecycle import Event
+
+Command = Literal["on", "off", "cut", "query"]
+# Calls each host's power module, and returns an outcome for every host.
+Switch = Callable[[list[Host], Command], Mapping[str, Outcome]]
+
+
+class Steps:
+    def __init__(self, work: Work) -> None:
+        self._hosts, self._actions = work.hosts, work.actions
+        self._journal = Journal(work)
+        self._gate = Gate(work, self._journal)
+
+    def on_controller(self, switch: Switch) -> None:
+        """Everything that needs no login. Waking goes first, because users wait for it."""
+        actions, journal = self._actions, self._journal
+        stopping = [name for name in actions.wake if journal[name].phase is Phase.STOPPING]
+        self._wake(switch, [name for name in self._to_wake(relay=None) if name not in stopping])
+        # A node is not closed until its BMC has answered: that is the proof that it can be woken.
+        self._read(
+            switch, [*actions.read_power, *stopping, *(name for name in actions.sleep if self._hosts[name].reads_power)]
+        )
+        self._wake(switch, [name for name in stopping if journal[name].phase is Phase.ASLEEP])
+        self._stop(switch, self._secure(on_node=False), "off")
+        to_cut = [name for name in actions.cut if journal[name].phase in (Phase.STOPPING, Phase.FAILED)]
+        self._stop(switch, self._gate.secure({}, to_cut, Event.CUT), "cut")
+
+    def on_relay(self, relay: str, switch: Switch) -> None:
+        self._wake(switch, self._to_wake(relay))
+
+    def relays(self) -> list[str]:
+        names = (*self._actions.wake, *self._actions.wake_again)
+        return sorted({relay for name in names if (relay := self._hosts[name].wol_relay)})
+
+    def to_stop(self, *, on_node: bool) -> list[str]:
+        refused = self._journal.of_this_pass([Event.SLEEP_REFUSED])
+        again = [name for name in self._actions.stop_again if self._journal[name].phase is Phase.STOPPING]
+        return [
+            name
+            for name in (*self._actions.sleep, *again)
+            if self._hosts[name].stops_itself == on_node and name not in refused
+        ]
+
+    def before_stop_on_node(self, name: str, rehearse: Callable[[], Outcome]) -> None:
+        """Ask the node, before it is closed, whether it can sleep and be woken."""
+        if name in self._actions.sleep and not (outcome := rehearse()).ok:
+            with self._journal.writing():
+                self._journal.move(name, Event.SLEEP_REFUSED, outcome.message, cause=self._actions.sleep[name])
+
+    def close_for_stop_on_node(self) -> None:
+        self._secure(on_node=True)
+
+    def stop_on_node(self, name: str, stop: Callable[[], Outcome]) -> None:
+        if name in self._journal.of_this_pass([Event.STOP]):
+            self._stop(lambda *_: {name: stop()}, [name], "off")
+
+    def check_on_node(self, name: str, check: Callable[[], Outcome]) -> None:
+        journal = self._journal
+        if journal[name].phase not in (Phase.BOOTING, Phase.ASLEEP, Phase.FAILED):
+            return
+        with journal.writing():
+            journal.update(name, answered_at=journal.now())
+        outcome = check()
+        with journal.writing():
+            if outcome.ok:
+                journal.move(name, Event.CAME_UP, outcome.message, exit_code=outcome.exit_code)
+            elif outcome.reachable or journal[name].phase is not Phase.BOOTING:
+                problem = f"its health check failed: {outcome.message}"
+                journal.move(name, Event.BOOT_FAILED, problem, exit_code=outcome.exit_code)
+            else:
+                journal.update(name, error=f"no login yet: {outcome.message}")
+
+    def _to_wake(self, relay: str | None) -> list[str]:
+        return [
+            name for name in (*self._actions.wake, *self._actions.wake_again) if self._hosts[name].wol_relay == relay
+        ]
+
+    def _call(self, switch: Switch, names: Collection[str], command: Command) -> Mapping[str, Outcome]:
+        return switch([self._hosts[name] for name in dict.fromkeys(names)], command)
+
+    def _wake(self, switch: Switch, names: list[str]) -> None:
+        journal, causes = self._journal, self._actions.wake
+        if not names:
+            return
+        first = {name for name in names if journal[name].phase in (Phase.ASLEEP, Phase.FAILED)}
+        with journal.writing():
+            for name in sorted(first):
+                journal.move(name, Event.WAKE, cause=causes[name])
+        outcomes = self._call(switch, names, "on")
+        with journal.writing():
+            for name, outcome in outcomes.items():
+                if name in first and not outcome.ok:
+                    journal.move(name, Event.BOOT_FAILED, outcome.message, exit_code=outcome.exit_code)
+                else:
+                    journal.note(name, "power_on", outcome, causes.get(name, ""))
+                journal.update(name, answered_at=journal.now(), powered=outcome.powered, powered_at=journal.now())
+
+    def _read(self, switch: Switch, names: list[str]) -> None:
+        journal = self._journal
+        if not names:
+            return
+        outcomes = self._call(switch, names, "query")
+        with journal.writing():
+            for name, outcome in outcomes.items():
+                if name not in self._actions.sleep:
+                    if not outcome.ok or (outcome.powered and journal[name].powered is False):
+                        journal.note(name, "read_power", outcome)
+                    self._take_reading(name, outcome)
+                elif not outcome.powered:
+                    wrong = (
+                        "its power is reported off while the scheduler sees it up; check that the BMC is this node's"
+                    )
+                    problem = wrong if outcome.ok else outcome.message
+                    journal.move(
+                        name, Event.SLEEP_REFUSED, problem, exit_code=outcome.exit_code, cause=self._actions.sleep[name]
+                    )
+
+    def _take_reading(self, name: str, outcome: Outcome) -> None:
+        journal = self._journal
+        if outcome.powered is False and journal[name].phase in (Phase.STOPPING, Phase.FAILED):
+            journal.move(name, Event.STOPPED, "its power is off")
+        journal.update(name, powered=outcome.powered, powered_at=journal.now())
+
+    def _secure(self, *, on_node: bool) -> list[str]:
+        names, causes = self.to_stop(on_node=on_node), self._actions.sleep
+        to_close = {name: causes[name] for name in names if name in causes}
+        return self._gate.secure(to_close, [name for name in names if name not in causes], Event.STOP)
+
+    def _stop(self, switch: Switch, names: list[str], command: Command) -> None:
+        journal = self._journal
+        if not names:
+            return
+        with journal.writing():
+            pass  # A pass that has lost its lease stops here.
+        outcomes = self._call(switch, names, command)
+        with journal.writing():
+            for name, outcome in outcomes.items():
+                # Only a first call that certainly never arrived lets a node go back into service at once.
+                if not outcome.ok and not outcome.sent and name in self._actions.sleep:
+                    journal.move(name, Event.NOT_STOPPED, outcome.message, exit_code=outcome.exit_code)
+                    continue
+                if outcome.reachable or name in self._actions.sleep:
+                    journal.note(name, "power_off" if command == "off" else "power_cut", outcome)
+                journal.update(name, answered_at=journal.now())
+                if self._hosts[name].reads_power:
+                    self._take_reading(name, outcome)

@@ -1,0 +1,105 @@
+"""A pass's work, as it is handed to the playbook, and the journal in which each step records what it does."""
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from clues_engine.model.plan import Actions
+from clues_engine.model.scheduler import Access
+from clues_engine.model.site import Host, SiteSettings
+from clues_engine.model.state import Entry, Record
+from clues_engine.power.lifecycle import Event, move
+from clues_engine.store.store import Store
+
+
+class Work(Struct, frozen=True, kw_only=True):
+    """Travels as a file. Ansible is given only its path, so nothing in it is ever taken for a template."""
+
+    token: str
+    state_url: str
+    access: Access
+    settings: SiteSettings
+    hosts: dict[str, Host]  # those that are acted on
+    actions: Actions
+    ordered: frozenset[str] = frozenset()
+    blind: str | None = None
+    clock_offset_s: float = 0
+
+    def write(self, path: Path) -> None:
+        path.write_bytes(msgspec.json.encode(self))
+
+    @classmethod
+    def read(cls, path: Path) -> "Work":
+        return msgspec.json.decode(path.read_bytes(), type=cls)
+
+
+class Outcome(Struct, frozen=True, kw_only=True):
+    """What a module says of one node."""
+
+    ok: bool
+    sent: bool = True  # a command was, or may have been, delivered
+    powered: bool | None = None
+    reachable: bool = True
+    message: str = ""
+    exit_code: int | None = None
+
+
+class Journal:
+    """The records of a pass's nodes. Changes are written together, under the lease."""
+
+    def __init__(self, work: Work) -> None:
+        self.store = Store.require(work.state_url)
+        self.state = self.store.state()
+        self._work = work
+        self._changed: dict[str, Record] = {}
+        self._entries: list[Entry] = []
+
+    def now(self) -> float:
+        return time.time() + self._work.clock_offset_s
+
+    def __getitem__(self, name: str) -> Record:
+        return self.state.records.get(name) or Record()
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Also proves, even with nothing to write, that the lease is still ours."""
+        yield
+        self.store.save(self._work.token, self._changed, self._entries)
+        self._changed, self._entries = {}, []
+
+    def move(self, name: str, event: Event, output: str = "", *, exit_code: int | None = None, **fields: Any) -> None:
+        record, entry = move(name, self[name], event, self.now(), output=output, **fields)
+        self.state.records[name] = self._changed[name] = record
+        self._entries.append(replace(entry, exit_code=exit_code))
+
+    def update(self, name: str, **fields: Any) -> None:
+        self.state.records[name] = self._changed[name] = replace(self[name], **fields)
+
+    def note(self, name: str, action: str, outcome: Outcome, cause: str = "") -> None:
+        """Record an action that moves the node to no other phase."""
+        cause = cause or self[name].cause
+        self._entries.append(
+            Entry(
+                at=self.now(),
+                node=name,
+                event=action,
+                cause=cause,
+                ok=outcome.ok,
+                exit_code=outcome.exit_code,
+                output=outcome.message,
+            )
+        )
+
+    def of_this_pass(self, events: Iterable[str]) -> dict[str, Entry]:
+        wanted = set(events)
+        return {
+            each.node: each
+            for each in self.store.history_of_pass(self._work.token)
+            if each.node and each.event in wanted
+        }

@@ -1,0 +1,35 @@
+"""A scheduler that is only a snapshot in a file. The demo's simulation and the pass's own steps both change it."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from clues_engine.model.cluster import Node, Snapshot
+
+
+class Simulated:
+    def __init__(self, path: str) -> None:
+        self._path = Path(path)
+
+    def write(self, snapshot: Snapshot) -> None:
+        self._path.write_bytes(msgspec.json.encode(snapshot))
+
+    def read(self, expected: Collection[str] = ()) -> Snapshot:
+        return msgspec.json.decode(self._path.read_bytes(), type=Snapshot)
+
+    def read_nodes(self, names: Collection[str]) -> dict[str, Node]:
+        return {node.name: node for node in self.read().nodes if node.name in names}
+
+    def close(self, names: Collection[str], reason: str) -> None:
+        self._change(names, closed=True, ours=True, reason=reason)
+
+    def open(self, names: Collection[str]) -> None:
+        self._change(names, closed=False, ours=False, reason="")
+
+    def _change(self, names: Collection[str], **fields: Any) -> None:
+        snapshot = self.read()
+        nodes = tuple(replace(node, **fields) if node.name in names else node for node in snapshot.nodes)
+        self.write(replace(snapshot, nodes=nodes))

@@ -1,0 +1,78 @@
+"""What a pass is asked, and what it decides. Nodes go by their inventory names."""
+
+from msgspec import Struct, field
+
+from clues_engine.model.reasons import JobReason, Reason
+from clues_engine.model.state import Control, Entry, Record, Stall
+
+
+class Moment(Struct, frozen=True):
+    at: float
+    utc_offset_s: int = 0
+
+
+class Orders(Struct, frozen=True, kw_only=True):
+    """What the caller adds to the site's own rules."""
+
+    limit: frozenset[str] | None = None  # act on these alone
+    wake: frozenset[str] = frozenset()
+    sleep: frozenset[str] = frozenset()
+    force: bool = False  # also power on ordered nodes that are not ours; they are never opened
+    controllers: frozenset[str] = frozenset()  # nodes that are the machine we run on
+
+
+class Fate(Struct, frozen=True, gc=False):
+    reason: Reason
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.reason.sentence} ({self.detail})" if self.detail else self.reason.sentence
+
+
+class JobFate(Struct, frozen=True, gc=False):
+    reason: JobReason
+    nodes: tuple[str, ...] = ()
+
+
+class Actions(Struct, frozen=True, kw_only=True):
+    """What to do, each node with its cause."""
+
+    wake: dict[str, str] = field(default_factory=dict)
+    wake_again: dict[str, str] = field(default_factory=dict)  # booting, in case the first call was lost
+    sleep: dict[str, str] = field(default_factory=dict)
+    stop_again: dict[str, str] = field(default_factory=dict)  # stopping, by a pass that did not see its call return
+    cut: dict[str, str] = field(default_factory=dict)
+    read_power: dict[str, str] = field(default_factory=dict)
+    check: dict[str, str] = field(default_factory=dict)
+    open: dict[str, str] = field(default_factory=dict)
+    together: tuple[tuple[str, ...], ...] = ()  # opened all at once or not yet
+
+    def needing_ansible(self) -> set[str]:
+        groups = (self.wake, self.wake_again, self.sleep, self.stop_again, self.cut, self.read_power, self.check)
+        return set().union(*groups)
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    wake: tuple[str, ...]
+    sleep: tuple[str, ...]
+    open: tuple[str, ...]
+    actions: Actions  # the above and their upkeep, less the nodes in a dry run
+    fates: dict[str, Fate]
+    pools: dict[str, str]
+    jobs: dict[str, JobFate]
+    records: dict[str, Record]  # every node's, brought up to date
+    entries: tuple[Entry, ...]
+    stalls: dict[str, Stall]
+    control: Control
+    warnings: tuple[str, ...]
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    """What a pass really did, each node with its cause."""
+
+    woken: dict[str, str] = field(default_factory=dict)
+    slept: dict[str, str] = field(default_factory=dict)
+    opened: dict[str, str] = field(default_factory=dict)
+    failed: frozenset[str] = frozenset()
+    errors: tuple[str, ...] = ()
+    exit_code: int = 0

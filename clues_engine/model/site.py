@@ -1,0 +1,90 @@
+"""A site's validated settings. No secret is kept here, so a Site may be cached and passed between processes."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from clues_engine.model.scheduler import Access, SlurmAccess
+
+NODE_GROUP = "clues_nodes"
+DAY_MINUTES = 24 * 60
+WEEK_MINUTES = 7 * DAY_MINUTES
+
+
+class Power(StrEnum):
+    IPMI = "ipmi"
+    REDFISH = "redfish"
+    WOL = "wol"
+    COMMAND = "command"
+    NONE = "none"
+
+
+class Sleep(StrEnum):
+    POWEROFF = "poweroff"
+    SUSPEND = "suspend"
+    HIBERNATE = "hibernate"
+
+
+class Window(Struct, frozen=True):
+    """A stretch of every week, in minutes of local time from Monday 00:00. It may run over the week's end."""
+
+    start_minute: int
+    minutes: int
+
+
+class PoolSettings(Struct, frozen=True, kw_only=True, omit_defaults=True, cache_hash=True):
+    policy: str = "timeout"
+    idle_time_s: float = 1800
+    min_awake_time_s: float = 0
+    spare_nodes: int = 0
+    spare_cpus: int = 0
+    boot_timeout_s: float = 600
+    keep_awake: tuple[Window, ...] = ()
+    timezone: str | None = None
+
+
+class Host(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    name: str  # in the inventory
+    node_name: str  # in the scheduler
+    address: str = ""  # where Ansible connects
+    connects_locally: bool = False  # a module sent to this host would run on the controller
+    scheduled: bool = True
+    pool: str | None = None
+    pool_settings: PoolSettings = PoolSettings()
+    power: Power = Power.NONE
+    sleep: Sleep = Sleep.POWEROFF
+    stops_itself: bool = False  # by a module on the node, not through its power method
+    reads_power: bool = False
+    wol_relay: str | None = None
+    stop_timeout_s: float = 300
+    hard_off: bool = False
+    has_health_check: bool = False
+    busy_watts: float | None = None
+    dry_run: bool = False
+    problem: str | None = None  # why its power cannot be reached; the other hosts go on
+
+
+class SiteSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    state_url: str | None = None
+    max_booting: int = 32
+    max_stopping: int = 32
+    max_failures: int = 3
+    max_failed_boots: int = 5
+    retry_delay_s: float = 60
+    power_timeout_s: float = 20
+    power_check_interval_s: float = 3600
+    wake_ahead_s: float = 600
+    stall_time_s: float = 300
+    wake_for_reservations: bool = True
+    wake_for_maintenance: bool = False
+    ignore_queues: tuple[str, ...] = ()
+    ignore_qos: tuple[str, ...] = ()
+    ignore_accounts: tuple[str, ...] = ()
+    ignore_users: tuple[str, ...] = ()
+    inventory_max_age_s: float = 300
+
+
+class Site(Struct, frozen=True, kw_only=True):
+    hosts: tuple[Host, ...]
+    settings: SiteSettings = SiteSettings()
+    access: Access = SlurmAccess()

@@ -1,0 +1,84 @@
+"""What is remembered from one pass to the next."""
+
+from enum import StrEnum
+
+from msgspec import Struct, field
+
+
+class Phase(StrEnum):
+    AWAKE = "awake"
+    CLOSING = "closing"
+    STOPPING = "stopping"
+    ASLEEP = "asleep"
+    BOOTING = "booting"
+    READY = "ready"
+    OPENING = "opening"
+    FAILED = "failed"
+    FOREIGN = "foreign"
+
+
+class Record(Struct, frozen=True, kw_only=True):
+    """One node's place in its lifecycle. The phase is what we want and did; ``powered`` is what a BMC last said."""
+
+    phase: Phase = Phase.AWAKE
+    since: float | None = None
+    cause: str = ""  # why it was last woken or slept
+    answered_at: float | None = None  # when the power call of this phase last returned
+    powered: bool | None = None
+    powered_at: float | None = None
+    stopped_at: float | None = None  # when a stop may last have reached it
+    was_cut: bool = False
+    daemon_started_at: float | None = None  # before that stop: a new value proves a boot
+    seen_down: bool = False  # the scheduler has missed it since that stop
+    awake_since: float | None = None
+    idle_since: float | None = None  # only where the scheduler does not keep it
+    boot_failures: int = 0
+    stop_failures: int = 0
+    failed_at: float | None = None
+    error: str = ""
+
+
+class Mode(StrEnum):
+    RUNNING = "running"
+    PAUSED = "paused"
+    NO_SLEEP = "no_sleep"
+
+
+class Control(Struct, frozen=True):
+    mode: Mode = Mode.RUNNING
+    note: str = ""
+    since: float | None = None
+
+
+class Stall(Struct, frozen=True):
+    """A job that seems to fit on open nodes, and yet does not start."""
+
+    since: float
+    tried_at: float  # when more nodes were last woken for it
+
+
+class State(Struct, frozen=True, kw_only=True):
+    records: dict[str, Record] = field(default_factory=dict)
+    disabled: dict[str, str] = field(default_factory=dict)  # node to the operator's note
+    stalls: dict[str, Stall] = field(default_factory=dict)
+    control: Control = Control()
+
+
+class Entry(Struct, frozen=True, kw_only=True):
+    """A line of history: a transition, an action, or both."""
+
+    at: float
+    node: str | None
+    event: str
+    before: Phase | None = None
+    after: Phase | None = None
+    cause: str = ""
+    ok: bool = True
+    exit_code: int | None = None
+    output: str = ""
+
+
+class PassResult(Struct, frozen=True):
+    at: float
+    ok: bool
+    error: str = ""

@@ -1,0 +1,107 @@
+"""A node's phases and every legal move between them."""
+
+from enum import StrEnum
+from typing import Any
+
+from msgspec.structs import replace
+
+from clues_engine.model.site import SiteSettings
+from clues_engine.model.state import Entry, Phase, Record
+
+
+class Event(StrEnum):
+    CLOSE = "close"
+    CALLED_OFF = "called_off"
+    SLEEP_REFUSED = "sleep_refused"
+    STOP = "stop"
+    CUT = "cut"
+    STOPPED = "stopped"
+    NOT_STOPPED = "not_stopped"
+    STOP_HUNG = "stop_hung"
+    WAKE = "wake"
+    CAME_UP = "came_up"
+    BOOT_FAILED = "boot_failed"
+    OPEN = "open"
+    OPENED = "opened"
+    FOUND_ASLEEP = "found_asleep"
+    FOUND_STOPPING = "found_stopping"
+    FOUND_UP = "found_up"
+    TAKEN = "taken"
+    RETURNED = "returned"
+
+
+_UNMARKED = {Phase.AWAKE, Phase.FOREIGN}
+
+# Event: the phases that it may leave, and the phase that it enters.
+MOVES: dict[Event, tuple[set[Phase], Phase]] = {
+    Event.CLOSE: ({Phase.AWAKE}, Phase.CLOSING),
+    Event.SLEEP_REFUSED: ({Phase.AWAKE}, Phase.AWAKE),
+    Event.CALLED_OFF: ({Phase.CLOSING, Phase.STOPPING}, Phase.READY),
+    Event.STOP: ({Phase.CLOSING, Phase.STOPPING}, Phase.STOPPING),
+    Event.CUT: ({Phase.STOPPING, Phase.FAILED}, Phase.STOPPING),
+    Event.STOPPED: ({Phase.STOPPING, Phase.FAILED}, Phase.ASLEEP),
+    Event.NOT_STOPPED: ({Phase.STOPPING, Phase.ASLEEP, Phase.FAILED}, Phase.READY),
+    Event.STOP_HUNG: ({Phase.STOPPING}, Phase.FAILED),
+    Event.WAKE: ({Phase.ASLEEP, Phase.FAILED}, Phase.BOOTING),
+    Event.CAME_UP: ({Phase.BOOTING, Phase.ASLEEP, Phase.FAILED}, Phase.READY),
+    Event.BOOT_FAILED: ({Phase.BOOTING, Phase.READY, Phase.OPENING, Phase.ASLEEP, Phase.FAILED}, Phase.FAILED),
+    Event.OPEN: ({Phase.READY, Phase.OPENING}, Phase.OPENING),
+    Event.OPENED: ({Phase.OPENING}, Phase.AWAKE),
+    # Our mark on a node that the store does not know as ours: the store was lost.
+    Event.FOUND_ASLEEP: (_UNMARKED, Phase.ASLEEP),
+    Event.FOUND_STOPPING: (_UNMARKED, Phase.STOPPING),
+    Event.FOUND_UP: (_UNMARKED, Phase.READY),
+    # Someone else's hand wins in every phase.
+    Event.TAKEN: (set(Phase), Phase.FOREIGN),
+    Event.RETURNED: (set(Phase), Phase.AWAKE),
+}
+
+_STOP_FAILURES = {Event.SLEEP_REFUSED, Event.NOT_STOPPED, Event.STOP_HUNG}
+_MAX_BACK_OFF_S = 3600
+
+
+def _side_effects(record: Record, event: Event, now: float, output: str) -> dict[str, Any]:
+    if event is Event.BOOT_FAILED:
+        return {"boot_failures": record.boot_failures + 1, "failed_at": now, "error": output}
+    if event in _STOP_FAILURES:
+        return {"stop_failures": record.stop_failures + 1, "failed_at": now, "error": output}
+    if event in (Event.STOP, Event.CUT):
+        return {"stopped_at": now, "was_cut": event is Event.CUT, "powered": None, "powered_at": None}
+    if event is Event.STOPPED:
+        return {"stop_failures": 0, "error": record.error if record.boot_failures else ""}
+    if event is Event.CAME_UP and record.phase is Phase.BOOTING:
+        # Only a boot within the time-out clears the count: a node that is always late must end in quarantine.
+        return {"boot_failures": 0, "error": record.error if record.stop_failures else ""}
+    if event in (Event.OPENED, Event.RETURNED):
+        error = record.error if record.boot_failures or record.stop_failures else ""
+        return {"awake_since": now, "idle_since": None, "powered": None, "powered_at": None, "error": error}
+    return {}
+
+
+def move(
+    name: str, record: Record, event: Event, now: float, *, cause: str = "", output: str = "", **fields: Any
+) -> tuple[Record, Entry]:
+    """The record after an event, and the line of history that tells of it."""
+    sources, target = MOVES[event]
+    if record.phase not in sources:
+        raise ValueError(f"{name}: {event} cannot happen to a node that is {record.phase}")
+    cause = cause or record.cause
+    changes = {"answered_at": None, **_side_effects(record, event, now, output), **fields}
+    failed = event is Event.BOOT_FAILED or event in _STOP_FAILURES
+    entry = Entry(
+        at=now, node=name, event=event, before=record.phase, after=target, cause=cause, ok=not failed, output=output
+    )
+    return replace(record, phase=target, since=now, cause=cause, **changes), entry
+
+
+def is_quarantined(record: Record, settings: SiteSettings) -> bool:
+    return max(record.boot_failures, record.stop_failures) >= settings.max_failures
+
+
+def back_off_left_s(record: Record, settings: SiteSettings, now: float) -> float:
+    """How long until a node that failed is tried again. The wait doubles with each failure in a row."""
+    failures = max(record.boot_failures, record.stop_failures)
+    if not failures or record.failed_at is None:
+        return 0
+    wait_s = min(settings.retry_delay_s * (1 << min(failures - 1, 20)), max(_MAX_BACK_OFF_S, settings.retry_delay_s))
+    return max(0, record.failed_at + wait_s - now)

@@ -1,0 +1,187 @@
+"""Bring each node's record up to date with what the scheduler shows."""
+
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from clues_engine.model.cluster import Node, Snapshot
+from clues_engine.model.site import Host, Site, SiteSettings, Sleep
+from clues_engine.model.state import Entry, Phase, Record, State
+from clues_engine.model.units import format_duration
+from clues_engine.power.lifecycle import Event, move
+
+_NEW = Record()
+_TIMES = ("since", "answered_at", "powered_at", "stopped_at", "awake_since", "idle_since", "failed_at")
+# The times of one pass's steps may run a little ahead of the next pass's; more than this is a clock set back.
+_CLOCK_SLACK_S = 5
+
+
+class View(Struct):
+    """One managed host as this pass sees it."""
+
+    host: Host
+    node: Node
+    record: Record
+
+    def phase_age_s(self, now: float) -> float:
+        return 0 if self.record.since is None else now - self.record.since
+
+    def is_back(self) -> bool:
+        """Whether the node has provably come up since it was stopped. A dead node passes for alive for a while."""
+        restarted = self.node.daemon_started_at not in (None, self.record.daemon_started_at)
+        return self.node.responding and (restarted or self.record.seen_down)
+
+    def needs_check(self) -> bool:
+        """A resumed node keeps its old daemon, and Slurm rarely pings a node that it has given up on, so we log in."""
+        return self.host.has_health_check or self.host.sleep is not Sleep.POWEROFF
+
+    def is_worth_checking(self) -> bool:
+        return self.needs_check() and (self.is_back() or self.host.sleep is not Sleep.POWEROFF)
+
+    def awaits_cut(self, now: float) -> bool:
+        """A graceful stop was delivered, its time has run out, and the site allows the plug to be pulled."""
+        record = self.record
+        asked = record.phase is Phase.STOPPING and record.answered_at is not None and not record.was_cut
+        return asked and self.host.hard_off and self.phase_age_s(now) >= self.host.stop_timeout_s
+
+    def has_late_reading(self) -> bool:
+        """Whether the BMC was asked after the stop's time-out."""
+        record = self.record
+        return record.powered_at is not None and record.powered_at >= (record.since or 0) + self.host.stop_timeout_s
+
+
+class Survey:
+    """The views of all hosts that the scheduler knows, and the transitions that led to them."""
+
+    def __init__(self, site: Site, snapshot: Snapshot, state: State, now: float) -> None:
+        self.entries: list[Entry] = []
+        self.views: list[View] = []
+        self._now = now
+        self._settings: SiteSettings = site.settings
+        # Twice the scheduler's own time-out, after which an answer cannot be a stale one.
+        self._notice_s = float("inf") if snapshot.notice_s is None else 2 * snapshot.notice_s
+        nodes = {node.name: node for node in snapshot.nodes}
+        for host in site.hosts:
+            if host.scheduled and (node := nodes.get(host.node_name)):
+                view = View(host, node, _not_after(state.records.get(host.name, _NEW), now))
+                self._advance(view)
+                self.views.append(view)
+
+    def _move(self, view: View, event: Event, output: str = "", **fields: Any) -> None:
+        view.record, entry = move(view.host.name, view.record, event, self._now, output=output, **fields)
+        self.entries.append(entry)
+
+    def _advance(self, view: View) -> None:
+        node = view.node
+        if node.condition or not node.ours:
+            self._without_mark(view)
+            return
+        if view.record.phase in (Phase.AWAKE, Phase.FOREIGN):
+            self._adopt(view)
+        if not node.responding and not view.record.seen_down:
+            view.record = replace(view.record, seen_down=True)
+        match view.record.phase:
+            case Phase.CLOSING:
+                self._move(view, Event.CALLED_OFF, "the pass that closed it did not go on")
+            case Phase.STOPPING:
+                self._stopping(view)
+            case Phase.BOOTING:
+                self._booting(view)
+            case Phase.ASLEEP | Phase.FAILED:
+                self._down(view)
+            case _:
+                self._ready(view)
+
+    def _without_mark(self, view: View) -> None:
+        node, phase = view.node, view.record.phase
+        if node.condition or node.closed:
+            self._let_go(view)
+        elif not node.responding:
+            # Slurm shows a node that was just opened as not responding until its next ping.
+            settling = phase is Phase.OPENING and view.phase_age_s(self._now) < min(self._notice_s, 120)
+            if not settling:
+                self._let_go(view)
+        elif phase is not Phase.AWAKE:
+            self._move(view, Event.OPENED if phase is Phase.OPENING else Event.RETURNED)
+        if view.record.phase is Phase.AWAKE and node.last_busy_at is None:
+            idle_since = None if node.busy else view.record.idle_since or self._now
+            view.record = replace(view.record, idle_since=idle_since)
+
+    def _let_go(self, view: View) -> None:
+        phase = view.record.phase
+        if phase is not Phase.FOREIGN:
+            error = view.record.error
+            if phase in (Phase.STOPPING, Phase.ASLEEP):
+                error = "our mark was replaced while it slept, so it stays off; `clues poweron --force` switches it on"
+            self._move(view, Event.TAKEN, view.node.reason or view.node.state, error=error)
+
+    def _adopt(self, view: View) -> None:
+        node = view.node
+        marked_at = min(node.reason_at or self._now, self._now)
+        known: dict[str, Any] = {"daemon_started_at": node.daemon_started_at, "seen_down": False, "was_cut": False}
+        known |= {"cause": "found with our mark", "powered": None, "powered_at": None, "stopped_at": marked_at}
+        if not node.responding:
+            self._move(view, Event.FOUND_ASLEEP, **known)
+        elif node.busy:
+            self._move(view, Event.FOUND_UP, **known)
+        elif (node.daemon_started_at or 0) > marked_at:
+            # It has booted since it was closed, and goes the way of any node that comes up, health check included.
+            known["seen_down"] = True
+            self._move(view, Event.FOUND_ASLEEP, **known)
+        else:
+            self._move(view, Event.FOUND_STOPPING, **known)
+            view.record = replace(view.record, since=marked_at)
+
+    def _stopping(self, view: View) -> None:
+        host, node, record = view.host, view.node, view.record
+        if not host.reads_power and not node.responding:
+            self._move(view, Event.STOPPED, "it no longer answers the scheduler")
+            return
+        age_s = view.phase_age_s(self._now)
+        if age_s < host.stop_timeout_s or (host.reads_power and not view.has_late_reading()):
+            return
+        if view.awaits_cut(self._now) and record.powered is not None and not node.busy:
+            return
+        late = f"{format_duration(age_s)} after it was told to stop"
+        if not node.responding:
+            state = "its BMC cannot be read" if record.powered is None else "its BMC still says on"
+            self._move(view, Event.STOP_HUNG, f"{state} {late}")
+        elif age_s >= self._notice_s and record.answered_at is None:
+            self._move(view, Event.CALLED_OFF, "it is up, and no stop is known to have reached it")
+        elif age_s >= self._notice_s:
+            self._move(view, Event.NOT_STOPPED, f"it is still up {late}")
+
+    def _booting(self, view: View) -> None:
+        timeout_s = view.host.pool_settings.boot_timeout_s
+        age_s = view.phase_age_s(self._now)
+        if view.is_back() and not view.needs_check():
+            self._move(view, Event.CAME_UP)
+        elif age_s >= timeout_s:
+            # Passes may be far apart, so a node that may be back gets one check after its time-out.
+            checked_late = (view.record.answered_at or 0) >= (view.record.since or 0) + timeout_s
+            if checked_late or not view.is_worth_checking():
+                self._move(view, Event.BOOT_FAILED, f"it is not back {format_duration(age_s)} after it was woken")
+
+    def _down(self, view: View) -> None:
+        record = view.record
+        if view.is_back():
+            if not view.host.has_health_check:
+                self._move(view, Event.CAME_UP)
+        elif view.node.responding and self._now - (record.stopped_at or self._now) >= self._notice_s:
+            # It never went down, so the stop may have hit some other machine: no second try.
+            problem = "its power was reported off, yet it never left the scheduler; check that the BMC is this node's"
+            self._move(view, Event.NOT_STOPPED, problem, stop_failures=self._settings.max_failures)
+
+    def _ready(self, view: View) -> None:
+        # A node that passed our own check may still be missed by the scheduler, which pings it when it is opened.
+        if not view.node.responding and view.host.sleep is Sleep.POWEROFF:
+            self._move(view, Event.BOOT_FAILED, "it went down again before it was opened")
+
+
+def _not_after(record: Record, now: float) -> Record:
+    """After the clock is set back, timers start again rather than wait for it to catch up."""
+    if record is _NEW:
+        return record
+    ahead = {name: now for name in _TIMES if (getattr(record, name) or 0) > now + _CLOCK_SLACK_S}
+    return replace(record, **ahead) if ahead else record

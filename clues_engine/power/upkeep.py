@@ -1,0 +1,88 @@
+"""What a node between awake and asleep needs from this pass, whatever the demand."""
+
+from enum import Enum, auto
+
+from clues_engine.model.site import Power, Sleep
+from clues_engine.model.state import Mode, Phase
+from clues_engine.power import vetoes
+from clues_engine.power.survey import View
+from clues_engine.power.vetoes import Context
+
+# Each chore starts Ansible, so a fast loop does not repeat one sooner than this.
+_POLL_S = 5
+_RESEND_PACKET_S = 30
+
+
+class Chore(Enum):
+    WAKE_AGAIN = auto()
+    STOP_AGAIN = auto()
+    CUT = auto()
+    READ_POWER = auto()
+    CHECK = auto()
+
+
+def chores(view: View, context: Context) -> list[Chore]:
+    if vetoes.first(vetoes.WAKE_SAFETY, view, context):
+        return []
+    match view.record.phase:
+        case Phase.STOPPING:
+            return _stopping(view, context)
+        case Phase.BOOTING:
+            return _booting(view, context)
+        case Phase.ASLEEP | Phase.FAILED:
+            return _down(view, context)
+    return []
+
+
+def _may_stop(view: View, context: Context) -> bool:
+    allowed = context.control.mode is Mode.RUNNING or view.host.name in context.orders.sleep
+    return allowed and not vetoes.first(vetoes.SLEEP_SAFETY, view, context)
+
+
+def _elapsed(at: float | None, wait_s: float, context: Context) -> bool:
+    return at is None or context.now - at >= wait_s
+
+
+def _stopping(view: View, context: Context) -> list[Chore]:
+    host, record = view.host, view.record
+    timed_out = view.phase_age_s(context.now) >= host.stop_timeout_s
+    if record.answered_at is None and not timed_out and _may_stop(view, context):
+        return [Chore.STOP_AGAIN]
+    if not host.reads_power:
+        return []
+    if view.awaits_cut(context.now) and view.has_late_reading() and record.powered and _may_stop(view, context):
+        return [Chore.CUT]
+    # Most nodes stop within seconds; one that takes longer is asked less and less often.
+    pause_s = min(_POLL_S, host.stop_timeout_s) + view.phase_age_s(context.now) / 10
+    due = _elapsed(record.powered_at, pause_s, context) or (timed_out and not view.has_late_reading())
+    return [Chore.READ_POWER] if due else []
+
+
+def _booting(view: View, context: Context) -> list[Chore]:
+    host, record = view.host, view.record
+    if view.is_back():
+        return [Chore.CHECK] if _elapsed(record.answered_at, _POLL_S, context) else []
+    # A site's command with no status may be a power button: pressed twice, it switches the node off again.
+    repeatable = host.reads_power or host.power is Power.WOL
+    again = [Chore.WAKE_AGAIN] if repeatable else []
+    if host.sleep is not Sleep.POWEROFF:
+        return [*again, Chore.CHECK] if _elapsed(record.answered_at, _POLL_S, context) else []
+    pause_s = host.pool_settings.boot_timeout_s / 3
+    if host.power is Power.WOL:
+        pause_s = min(pause_s, _RESEND_PACKET_S)
+    return again if _elapsed(record.answered_at, pause_s, context) else []
+
+
+def _down(view: View, context: Context) -> list[Chore]:
+    host, record = view.host, view.record
+    held_back = vetoes.against_wake(view, context)
+    if view.is_back():
+        return [] if held_back else [Chore.CHECK]
+    if not host.reads_power:
+        return []
+    failed = record.phase is Phase.FAILED
+    fresh = record.powered_at is not None and (not failed or record.powered_at >= (record.since or 0))
+    if failed and fresh and record.powered and host.hard_off and not held_back and _may_stop(view, context):
+        return [Chore.CUT]
+    due = not fresh or _elapsed(record.powered_at, context.settings.power_check_interval_s, context)
+    return [Chore.READ_POWER] if due else []

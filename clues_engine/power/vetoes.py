@@ -1,0 +1,140 @@
+"""Every reason not to sleep an awake node, and not to wake a sleeping one, in the order that they are told."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from clues_engine.model.cluster import Snapshot
+from clues_engine.model.plan import Fate, Orders
+from clues_engine.model.reasons import Reason
+from clues_engine.model.site import Power, SiteSettings
+from clues_engine.model.state import Control, Mode
+from clues_engine.model.units import format_duration
+from clues_engine.power.lifecycle import back_off_left_s, is_quarantined
+from clues_engine.power.survey import View
+
+
+class Context(Struct, kw_only=True):
+    now: float
+    settings: SiteSettings
+    snapshot: Snapshot
+    orders: Orders
+    control: Control
+    disabled: dict[str, str]
+    wanted: dict[str, Fate]  # nodes that something needs awake
+
+
+Rule = Callable[[View, Context], Fate | None]
+
+
+def _busy(view: View, _: Context) -> Fate | None:
+    return Fate(Reason.BUSY) if view.node.busy else None
+
+
+def _head_node(view: View, context: Context) -> Fate | None:
+    names = (view.host.name, view.host.address, view.node.name, view.node.hostname, view.node.address)
+    return Fate(Reason.HEAD_NODE) if context.snapshot.is_head(*names) else None
+
+
+def _controller(view: View, context: Context) -> Fate | None:
+    host = view.host
+    here = host.name in context.orders.controllers or (host.connects_locally and host.stops_itself)
+    return Fate(Reason.CONTROLLER) if here else None
+
+
+def _no_power(view: View, _: Context) -> Fate | None:
+    if view.host.power is Power.NONE:
+        return Fate(Reason.NO_POWER_METHOD)
+    # A dry run shows what would happen even before the BMCs are filled in.
+    return Fate(Reason.MISCONFIGURED, view.host.problem) if view.host.problem and not view.host.dry_run else None
+
+
+def _blind(_: View, context: Context) -> Fate | None:
+    return Fate(Reason.BLIND, context.snapshot.blind) if context.snapshot.blind else None
+
+
+def _maintenance(view: View, _: Context) -> Fate | None:
+    return Fate(Reason.MAINTENANCE) if view.node.maintenance else None
+
+
+def _disabled(view: View, context: Context) -> Fate | None:
+    note = context.disabled.get(view.host.name)
+    return None if note is None else Fate(Reason.DISABLED, note)
+
+
+def _stopped(_: View, context: Context) -> Fate | None:
+    if context.control.mode is Mode.RUNNING:
+        return None
+    paused = context.control.mode is Mode.PAUSED
+    return Fate(Reason.PAUSED if paused else Reason.SLEEPING_STOPPED, context.control.note)
+
+
+def _wanted(view: View, context: Context) -> Fate | None:
+    return context.wanted.get(view.host.name)
+
+
+def _planned(view: View, _: Context) -> Fate | None:
+    return Fate(Reason.PLANNED) if view.node.planned else None
+
+
+def _quarantined(view: View, context: Context) -> Fate | None:
+    return Fate(Reason.QUARANTINED, view.record.error) if is_quarantined(view.record, context.settings) else None
+
+
+def _backing_off(view: View, context: Context) -> Fate | None:
+    left_s = back_off_left_s(view.record, context.settings, context.now)
+    return Fate(Reason.BACKING_OFF, f"in {format_duration(left_s)}: {view.record.error}") if left_s else None
+
+
+def _min_awake_time(view: View, context: Context) -> Fate | None:
+    wanted_s = view.host.pool_settings.min_awake_time_s
+    awake_s = context.now - (view.record.awake_since or view.node.daemon_started_at or 0)
+    return Fate(Reason.MIN_AWAKE_TIME, _progress(awake_s, wanted_s)) if wanted_s and awake_s < wanted_s else None
+
+
+def _idle_time(view: View, context: Context) -> Fate | None:
+    wanted_s, idle_s = view.host.pool_settings.idle_time_s, idle_for_s(view, context.now)
+    return Fate(Reason.NOT_IDLE_LONG_ENOUGH, _progress(idle_s, wanted_s)) if idle_s < wanted_s else None
+
+
+def idle_for_s(view: View, now: float) -> float:
+    since = view.node.last_busy_at or view.record.idle_since or now
+    return max(0, now - max(since, view.record.awake_since or 0))
+
+
+def _progress(so_far_s: float, wanted_s: float) -> str:
+    return f"{format_duration(so_far_s)} of {format_duration(wanted_s)}"
+
+
+# An operator's order overrides the policy rules, and never the safety ones.
+SLEEP_SAFETY: tuple[Rule, ...] = (_busy, _head_node, _controller, _no_power, _blind)
+SLEEP_POLICY: tuple[Rule, ...] = (
+    _disabled,
+    _stopped,
+    _maintenance,
+    _wanted,
+    _planned,
+    _quarantined,
+    _backing_off,
+    _min_awake_time,
+    _idle_time,
+)
+WAKE_SAFETY: tuple[Rule, ...] = (_no_power,)
+WAKE_POLICY: tuple[Rule, ...] = (_disabled, _quarantined, _backing_off)
+
+
+def first(rules: tuple[Rule, ...], view: View, context: Context) -> Fate | None:
+    for rule in rules:
+        if fate := rule(view, context):
+            return fate
+    return None
+
+
+def against_sleep(view: View, context: Context) -> Fate | None:
+    ordered = view.host.name in context.orders.sleep
+    return first(SLEEP_SAFETY if ordered else SLEEP_SAFETY + SLEEP_POLICY, view, context)
+
+
+def against_wake(view: View, context: Context) -> Fate | None:
+    ordered = view.host.name in context.orders.wake
+    return first(WAKE_SAFETY if ordered else WAKE_SAFETY + WAKE_POLICY, view, context)

@@ -1,0 +1,1 @@
+"""From inventory variables to a validated Site."""

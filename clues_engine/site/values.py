@@ -1,0 +1,162 @@
+"""Parsers for variables. Each takes what YAML, INI or Jinja may give, and raises ValueError with the remedy."""
+
+import math
+import re
+import shlex
+from collections.abc import Callable, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from clues_engine.model.nodeset import MAX_NODES
+from clues_engine.model.site import DAY_MINUTES, Window
+from clues_engine.model.units import parse_duration
+
+_TRUE, _FALSE = {"true", "yes", "on", "1"}, {"false", "no", "off", "0"}
+_DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_HOURS = re.compile(r"(\d{1,2})(?::(\d\d))?\s*-\s*(\d{1,2})(?::(\d\d))?$")
+
+
+def text(value: object) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int):
+        raise ValueError("it must be text; quote it")
+    return str(value).strip()
+
+
+def secret(value: object) -> str:
+    """Like text, but blanks count."""
+    return str(value) if isinstance(value, str) else text(value)
+
+
+def boolean(value: object) -> bool:
+    word = str(value).strip().lower()
+    if word not in _TRUE | _FALSE:
+        raise ValueError("write true or false")
+    return word in _TRUE
+
+
+def duration(value: object) -> float:
+    return parse_duration(str(value))
+
+
+def positive_duration(value: object) -> float:
+    if not (seconds := duration(value)):
+        raise ValueError("it must be longer than zero, such as 5m")
+    return seconds
+
+
+def count(value: object) -> int:
+    if not (digits := re.fullmatch(r"(\d{1,9})(\.0+)?", str(value).strip())):
+        raise ValueError("write a whole number, 0 or more")
+    return int(digits[1])
+
+
+def limit(value: object) -> int:
+    word = str(value).strip().lower()
+    if word == "unlimited":
+        return MAX_NODES
+    if not re.fullmatch(r"[1-9]\d{0,8}", word):
+        raise ValueError("write a whole number, 1 or more, or unlimited")
+    return int(word)
+
+
+def port(value: object) -> int:
+    if not str(value).strip().isdecimal() or not 0 < int(str(value)) < 65536:
+        raise ValueError("write a port, from 1 to 65535")
+    return int(str(value))
+
+
+def watts(value: object) -> float:
+    try:
+        number = float(str(value).strip().lower().removesuffix("w"))
+    except ValueError:
+        number = 0
+    if not 0 < number < math.inf:
+        raise ValueError("write watts as a number above zero, such as 350")
+    return number
+
+
+def one_of(*choices: str) -> Callable[[object], str]:
+    def parse(value: object) -> str:
+        word = str(value).strip().lower()
+        if word not in choices:
+            near = "".join(f"did you mean {each}? " for each in get_close_matches(word, choices, n=1))
+            raise ValueError(f"{near}this release knows {', '.join(choices)}")
+        return word
+
+    return parse
+
+
+def names(value: object) -> tuple[str, ...]:
+    items = value if isinstance(value, list | tuple) else re.split(r"[,\s]+", text(value))
+    return tuple(name for item in items if (name := text(item)))
+
+
+def managers(value: object) -> tuple[str, ...]:
+    return tuple(name for item in names(value) if (name := one_of("slurm", "none")(item)) != "none")
+
+
+def command(value: object) -> list[str]:
+    words = [secret(word) for word in value] if isinstance(value, list | tuple) else shlex.split(text(value))
+    if not words:
+        raise ValueError("write a command, or a list of its arguments")
+    return words
+
+
+def environment(value: object) -> dict[str, str]:
+    if not isinstance(value, Mapping):
+        raise ValueError("write a mapping of names to values")
+    return {text(name): secret(each) for name, each in value.items()}
+
+
+def absolute_path(value: object) -> str:
+    path = Path(text(value)).expanduser()
+    if not path.is_absolute():
+        raise ValueError("write an absolute path, because cron and Ansible each have their own working directory")
+    return str(path)
+
+
+def state_url(value: object) -> str:
+    url = text(value)
+    if "://" in url and not url.startswith("sqlite:///"):
+        raise ValueError("this release keeps its state in SQLite; write sqlite:////absolute/path.db")
+    try:
+        return "sqlite:///" + absolute_path(url.removeprefix("sqlite:///"))
+    except ValueError:
+        raise ValueError("write an absolute path, or a URL with four slashes: sqlite:////absolute/path.db") from None
+
+
+def timezone(value: object) -> str:
+    try:
+        return ZoneInfo(text(value)).key
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError("write a zone of the tz database, such as Europe/Madrid") from None
+
+
+def windows(value: object) -> tuple[Window, ...]:
+    entries = value if isinstance(value, list | tuple) else str(value).split(";")
+    return tuple(window for entry in entries if str(entry).strip() for window in _windows(str(entry)))
+
+
+def _windows(entry: str) -> list[Window]:
+    spec = entry.strip().lower().replace("\N{EN DASH}", "-")
+    start, end = 0, DAY_MINUTES
+    if hours := _HOURS.search(spec):
+        spec = spec[: hours.start()]
+        start, end = (int(hours[part]) * 60 + int(hours[part + 1] or 0) for part in (1, 3))
+        if start == end or start >= DAY_MINUTES or end > DAY_MINUTES or max(hours[2] or "0", hours[4] or "0") > "59":
+            raise ValueError(f"{entry!r} has no stretch of a day; write it like Mon-Fri 08:00-18:00")
+    minutes = (end - start) % DAY_MINUTES or DAY_MINUTES
+    days: set[int] = set()
+    for part in re.split(r"[,\s]+", re.sub(r"\s*-\s*", "-", spec).strip(", ")) if spec.strip() else ["mon-sun"]:
+        first, _, last = part.partition("-")
+        first_day, last_day = _day(first, entry), _day(last or first, entry)
+        days.update((first_day + later) % 7 for later in range((last_day - first_day) % 7 + 1))
+    return [Window(day * DAY_MINUTES + start, minutes) for day in sorted(days)]
+
+
+def _day(word: str, entry: str) -> int:
+    for number, day in enumerate(_DAYS):
+        if len(word) >= 3 and day.startswith(word):
+            return number
+    raise ValueError(f"{word!r} in {entry!r} is no weekday; write it like Mon-Fri 08:00-18:00")

@@ -1,0 +1,1 @@
+"""State, history and the lease, in SQL."""

@@ -1,0 +1,168 @@
+"""What a pass and an operator read from the store, and write to it."""
+
+import secrets
+import time
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+import msgspec
+from msgspec.structs import asdict
+from sqlalchemy import Connection, Select, bindparam, delete, insert, select, update
+
+from clues_engine.model.state import Control, Entry, Mode, PassResult, Record, Stall, State
+from clues_engine.store import schema
+from clues_engine.store.database import Database, StoreError, location
+from clues_engine.store.holder import Holder
+
+# Every write renews it. A holder that was killed on this machine is not waited for at all.
+LEASE_S = 900
+_MAX_OUTPUT = 4000
+
+
+class LeaseHeld(StoreError):
+    pass
+
+
+class Store:
+    def __init__(self, database: Database) -> None:
+        self.path = database.path
+        self._database = database
+        database.migrate()
+
+    @classmethod
+    def find(cls, url: str | None) -> "Store | None":
+        database = Database(location(url))
+        return cls(database) if database.exists() else None
+
+    @classmethod
+    def create(cls, url: str | None) -> "Store":
+        """For passes only, so that an operator's pause can never land in a store that cron does not read."""
+        database = Database(location(url))
+        if not database.exists():
+            database.create()
+        return cls(database)
+
+    @classmethod
+    def require(cls, url: str | None) -> "Store":
+        if store := cls.find(url):
+            return store
+        raise StoreError(
+            f"there is no store at {location(url)}, and only a pass creates one; "
+            "run this as the account that runs `clues reconcile`, with its clues_state_url"
+        )
+
+    def state(self) -> State:
+        with self._database.transaction(write=False) as connection:
+            site = connection.execute(select(schema.site)).one()
+            return State(
+                records=_records(connection, select(schema.nodes)),
+                disabled={row.name: row.note for row in connection.execute(select(schema.disabled))},
+                stalls={row.job: Stall(row.since, row.tried_at) for row in connection.execute(select(schema.stalls))},
+                control=Control(Mode(site.mode), site.mode_note, site.mode_since),
+            )
+
+    def last_pass(self) -> PassResult | None:
+        with self._database.transaction(write=False) as connection:
+            site = connection.execute(select(schema.site)).one()
+        return (
+            PassResult(site.last_pass_at, not site.last_pass_error, site.last_pass_error) if site.last_pass_at else None
+        )
+
+    def history(self, node: str, most: int) -> list[Entry]:
+        table = schema.history
+        return self._entries(select(table).where(table.c.node == node).order_by(table.c.id.desc()).limit(most))[::-1]
+
+    def history_of_pass(self, token: str) -> list[Entry]:
+        return self._entries(
+            select(schema.history).where(schema.history.c.pass_id == token).order_by(schema.history.c.id)
+        )
+
+    def _entries(self, query: Select[Any]) -> list[Entry]:
+        with self._database.transaction(write=False) as connection:
+            return msgspec.convert(connection.execute(query).all(), list[Entry], from_attributes=True)
+
+    def acquire(self, pid: int) -> str:
+        """Take the lease for this process, and return the token that every write of the pass must show."""
+        with self._database.transaction(write=True) as connection:
+            held = connection.execute(select(schema.lease)).one()
+            if held.token and 0 < held.expires_at - time.time() <= 2 * LEASE_S:
+                holder = msgspec.json.decode(held.holder, type=Holder)
+                if not holder.is_gone():
+                    raise LeaseHeld(f"another pass is running ({holder})")
+            token, holder_json = secrets.token_hex(8), msgspec.json.encode(Holder.of(pid)).decode()
+            connection.execute(
+                update(schema.lease).values(token=token, holder=holder_json, expires_at=time.time() + LEASE_S)
+            )
+            return token
+
+    def release(self, token: str, result: PassResult | None = None) -> None:
+        with self._database.transaction(write=True) as connection:
+            released = connection.execute(update(schema.lease).where(schema.lease.c.token == token).values(token=None))
+            if not released.rowcount or result is None:
+                return
+            # A loop that keeps failing in one way says so once.
+            if result.error and result.error != connection.scalar(select(schema.site.c.last_pass_error)):
+                _append(
+                    connection, [Entry(at=result.at, node=None, event="pass", ok=False, output=result.error)], token
+                )
+            success = {"last_success_at": result.at} if result.ok else {}
+            connection.execute(
+                update(schema.site).values(last_pass_at=result.at, last_pass_error=result.error, **success)
+            )
+
+    def save(
+        self,
+        token: str,
+        records: Mapping[str, Record],
+        entries: Iterable[Entry] = (),
+        *,
+        stalls: Mapping[str, Stall] | None = None,
+        brake: Control | None = None,
+    ) -> None:
+        """Write in one transaction, and only while the lease is still ours."""
+        with self._database.transaction(write=True) as connection:
+            renewal = update(schema.lease).where(schema.lease.c.token == token).values(expires_at=time.time() + LEASE_S)
+            if not connection.execute(renewal).rowcount:
+                raise StoreError("this pass no longer holds the lease, so it stops; the next pass carries on")
+            _replace(connection, schema.nodes, {name: asdict(record) for name, record in records.items()})
+            _append(connection, entries, token)
+            if stalls is not None:
+                connection.execute(delete(schema.stalls))
+                if stalls:
+                    connection.execute(
+                        insert(schema.stalls), [{"job": job, **asdict(each)} for job, each in stalls.items()]
+                    )
+            if brake:
+                # An operator's pause, given meanwhile, stands.
+                connection.execute(update(schema.site).where(schema.site.c.mode == Mode.RUNNING).values(**_mode(brake)))
+
+    def set_control(self, control: Control, entry: Entry) -> None:
+        with self._database.transaction(write=True) as connection:
+            connection.execute(update(schema.site).values(**_mode(control)))
+            _append(connection, [entry], None)
+
+    def set_disabled(self, names: Collection[str], note: str | None, entries: Iterable[Entry]) -> None:
+        """Disable nodes with a note, or with None enable them."""
+        with self._database.transaction(write=True) as connection:
+            _replace(connection, schema.disabled, dict.fromkeys(names, None if note is None else {"note": note}))
+            _append(connection, entries, None)
+
+
+def _records(connection: Connection, query: Select[Any]) -> dict[str, Record]:
+    return {row.name: msgspec.convert(row, Record, from_attributes=True) for row in connection.execute(query)}
+
+
+def _mode(control: Control) -> dict[str, Any]:
+    return {"mode": control.mode, "mode_note": control.note, "mode_since": control.since}
+
+
+def _replace(connection: Connection, table: Any, rows: Mapping[str, dict[str, Any] | None]) -> None:
+    if rows:
+        connection.execute(delete(table).where(table.c.name == bindparam("key")), [{"key": name} for name in rows])
+    if new := [{"name": name, **row} for name, row in rows.items() if row]:
+        connection.execute(insert(table), new)
+
+
+def _append(connection: Connection, entries: Iterable[Entry], token: str | None) -> None:
+    if rows := [asdict(entry) | {"pass_id": token, "output": entry.output[:_MAX_OUTPUT]} for entry in entries]:
+        connection.execute(insert(schema.history), rows)

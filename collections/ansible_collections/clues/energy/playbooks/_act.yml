@@ -1,0 +1,84 @@
+---
+# The acting part of a pass, for both `clues` and reconcile.yml. _clues_work is the path of the plan.
+# Pipelining keeps the modules' arguments, which hold passwords, off the disk.
+
+- name: Switch power from the controller
+  hosts: clues_nodes
+  gather_facts: false
+  strategy: ansible.builtin.linear
+  run_once: true
+  vars:
+    ansible_pipelining: true
+  tasks:
+    - name: Carry out the plan
+      when: _clues_work | length > 0
+      block:
+        - name: Wake nodes, then close and stop those that need no login
+          clues.energy.engine:
+            step: controller
+            work: "{{ _clues_work }}"
+          delegate_to: localhost
+          vars:
+            ansible_connection: local
+            ansible_become: false
+            ansible_python_interpreter: "{{ ansible_playbook_python }}"
+          register: _clues_left
+
+        - name: Send magic packets from relays
+          clues.energy.engine:
+            step: relay
+            relay: "{{ item }}"
+            work: "{{ _clues_work }}"
+          delegate_to: "{{ item }}"
+          loop: "{{ _clues_left.relays }}"
+          when: _clues_left.relays | length > 0
+
+        # Groups, not conditions: a task that is skipped still costs a fork for every host.
+        - name: Gather the nodes that need a login
+          ansible.builtin.add_host:
+            name: "{{ item.0 }}"
+            groups: "{{ item.1 }}"
+          loop: "{{ (_clues_left.to_stop | product(['_clues_to_stop'])) + (_clues_left.to_check | product(['_clues_to_check'])) }}"
+          changed_when: false
+      rescue:
+        - name: Keep the cause for the end of the pass
+          ansible.builtin.set_fact:
+            _clues_failure: "{{ ansible_failed_result.msg | default('a step failed') }}"
+
+- name: Check the nodes that came up
+  hosts: "{{ groups.get('_clues_to_check', '!all') }}"
+  gather_facts: false
+  vars:
+    ansible_pipelining: true
+  tasks:
+    - name: Log in and run the health check
+      clues.energy.engine:
+        step: check
+        work: "{{ _clues_work }}"
+
+- name: Stop nodes from the inside
+  hosts: "{{ groups.get('_clues_to_stop', '!all') }}"
+  gather_facts: false
+  strategy: ansible.builtin.linear
+  become: true
+  vars:
+    ansible_pipelining: true
+  tasks:
+    - name: Ask each node whether it can sleep and be woken
+      clues.energy.engine:
+        step: rehearse
+        work: "{{ _clues_work }}"
+      check_mode: true
+      timeout: 120
+
+    - name: Close them, and look again
+      clues.energy.engine:
+        step: close
+        work: "{{ _clues_work }}"
+      run_once: true
+
+    - name: Stop those that are still empty
+      clues.energy.engine:
+        step: stop
+        work: "{{ _clues_work }}"
+      timeout: 120

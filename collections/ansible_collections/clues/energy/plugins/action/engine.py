@@ -1,0 +1,95 @@
+"""Runs one step of a pass. The engine decides and keeps the records; the collection's modules do the work."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import yaml
+from ansible.plugins.action import ActionBase
+
+try:
+    # At the top, so that Ansible imports them once and not in every fork.
+    from clues_engine import __version__
+    from clues_engine.control.steps import Steps
+    from clues_engine.control.work import Work
+    from clues_engine.model.errors import CluesError, InputError
+
+    from ..plugin_utils import door
+    from ..plugin_utils.calls import Calls
+except ImportError as error:
+    IMPORT_ERROR: str | None = str(error)
+else:
+    IMPORT_ERROR = None
+
+
+def _collection_version() -> str:
+    root = Path(__file__).parents[2]
+    if (root / "galaxy.yml").exists():
+        return str(yaml.safe_load((root / "galaxy.yml").read_text())["version"])
+    return str(json.loads((root / "MANIFEST.json").read_text())["collection_info"]["version"])
+
+
+class ActionModule(ActionBase):  # type: ignore[misc]
+    _VALID_ARGS = frozenset({"step", "work", "relay", "failure"})
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        super().run(tmp, task_vars)
+        if IMPORT_ERROR:
+            remedy = "install clues-engine into the Python environment of ansible-playbook"
+            return {"failed": True, "msg": f"the CLUES engine cannot be imported ({IMPORT_ERROR}); {remedy}"}
+        if (version := _collection_version()) != __version__:
+            remedy = f"remove the copy in {Path(__file__).parents[2]}, or upgrade the older one"
+            return {"failed": True, "msg": f"clues.energy is {version} but the engine is {__version__}; {remedy}"}
+        try:
+            return {"changed": False, **self._step(self._task.args, task_vars or {})}
+        except CluesError as error:
+            return {"failed": True, "msg": str(error), "bad_input": isinstance(error, InputError)}
+        finally:
+            self._remove_tmp_path(self._connection._shell.tmpdir)
+
+    def _step(self, args: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
+        step, host = args["step"], str(task_vars["inventory_hostname"])
+        if step == "begin":
+            return door.begin(task_vars, check=self._task.check_mode)
+        if step == "finish":
+            return door.finish(Path(args["work"]), args.get("failure"))
+        work = Work.read(Path(args["work"]))
+        calls = Calls(work, task_vars["hostvars"], lambda name, arguments: self._module(name, arguments, task_vars))
+        if step.startswith("try_"):
+            return self._try(step, host, work, calls)
+        steps = Steps(work)
+        match step:
+            case "controller":
+                calls.unlock(work.actions.needing_ansible())
+                steps.on_controller(calls.switch)
+                return {
+                    "relays": steps.relays(),
+                    "to_stop": steps.to_stop(on_node=True),
+                    "to_check": list(work.actions.check),
+                }
+            case "relay":
+                steps.on_relay(args["relay"], calls.switch)
+            case "rehearse":
+                steps.before_stop_on_node(host, lambda: calls.sleep_node(host))
+            case "close":
+                steps.close_for_stop_on_node()
+            case "stop":
+                steps.stop_on_node(host, lambda: calls.sleep_node(host))
+            case "check":
+                steps.check_on_node(host, lambda: calls.check_node(host))
+            case _:
+                raise InputError(f"there is no step {step!r}")
+        return {}
+
+    def _try(self, step: str, host: str, work: "Work", calls: "Calls") -> dict[str, Any]:
+        """The steps of `clues doctor`, which change and record nothing."""
+        if step == "try_power":
+            outcomes = calls.switch([work.hosts[name] for name in work.actions.read_power], "query")
+        else:
+            outcomes = {host: calls.sleep_node(host) if step == "try_sleep" else calls.log_in()}
+        tried = {name: [each.ok, each.powered, each.message] for name, each in outcomes.items()}
+        return {"step": step, "tried": tried, "to_stop": list(work.actions.sleep), "to_check": list(work.actions.check)}
+
+    def _module(self, name: str, arguments: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
+        result: dict[str, Any] = self._execute_module(module_name=name, module_args=arguments, task_vars=task_vars)
+        return result

@@ -1,0 +1,114 @@
+"""Calls to the collection's modules on the engine's behalf.
+
+Secrets go from hostvars straight into a module's arguments, and so never become a fact, a result or an event.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+from ansible.errors import AnsibleError
+
+from clues_engine.control.steps import Command
+from clues_engine.control.work import Outcome, Work
+from clues_engine.model.site import Host, Power
+from clues_engine.site.reach import MODULES, module_options
+from clues_engine.site.variables import BadVariable, LockedVariable, Variables
+
+# Runs a module, by its full name and with its arguments, on the task's host.
+Execute = Callable[[str, dict[str, Any]], dict[str, Any]]
+
+_WAKE_BY = {Power.IPMI: "bmc", Power.REDFISH: "bmc", Power.WOL: "wol"}
+_TIMED_OUT = 124
+
+
+class Calls:
+    def __init__(self, work: Work, hostvars: Mapping[str, Mapping[str, Any]], execute: Execute) -> None:
+        self._work, self._hostvars, self._execute = work, hostvars, execute
+        self._options: dict[str, dict[str, Any] | Outcome] = {}
+
+    def _variables(self, name: str) -> Variables:
+        return Variables(name, self._hostvars[name])
+
+    def unlock(self, names: Collection[str]) -> None:
+        """Decrypt before anything is touched: a missing vault password is not the nodes' failure."""
+        for name in names:
+            try:
+                self._options[name] = module_options(self._work.hosts[name], self._variables(name))
+            except LockedVariable:
+                raise
+            except BadVariable as fault:
+                self._options[name] = Outcome(ok=False, sent=False, message=fault.problem)
+
+    def switch(self, hosts: list[Host], command: Command) -> dict[str, Outcome]:
+        self.unlock([host.name for host in hosts if host.name not in self._options])
+        outcomes: dict[str, Outcome] = {}
+        batches: dict[Power, list[dict[str, Any]]] = defaultdict(list)
+        for host in hosts:
+            options = self._options[host.name]
+            if isinstance(options, Outcome):
+                outcomes[host.name] = options
+            else:
+                batches[host.power].append(options)
+        for power, nodes in batches.items():
+            arguments: dict[str, Any] = {"nodes": nodes}
+            if power is not Power.WOL:
+                state = "off" if command == "cut" else command
+                arguments |= {"state": state, "force": command == "cut", "timeout": self._work.settings.power_timeout_s}
+            result = self._run(f"clues.energy.{MODULES[power][0]}", arguments)
+            for node in nodes:
+                own = (result.get("nodes") or {}).get(node["name"])
+                outcomes[node["name"]] = _outcome(own, own["ok"] is True) if own else _outcome(result, False)
+        return outcomes
+
+    def sleep_node(self, name: str) -> Outcome:
+        host = self._work.hosts[name]
+        arguments = {"method": host.sleep.value, "wake": _WAKE_BY.get(host.power, "other")}
+        if host.power is Power.WOL:
+            arguments["mac"] = self._variables(name)["clues_mac"]
+        result = self._run("clues.energy.node_sleep", arguments)
+        return _outcome(result, not result.get("failed"))
+
+    def log_in(self) -> Outcome:
+        result = self._run("ansible.builtin.ping", {})
+        return _outcome(result, not result.get("failed"))
+
+    def check_node(self, name: str) -> Outcome:
+        variables = self._variables(name)
+        try:
+            command, timeout_s = variables["clues_health_check"], variables["clues_health_check_timeout"]
+        except BadVariable as fault:
+            return Outcome(ok=False, message=fault.problem)
+        if not command:
+            return self.log_in()
+        argv = ["timeout", "--kill-after=5", f"{timeout_s:g}", *command]
+        result = self._run("ansible.builtin.command", {"argv": argv, "expand_argument_vars": False})
+        if "stdout" not in result:
+            return _outcome(result, False)
+        said = "it timed out" if result["rc"] == _TIMED_OUT else f"exit {result['rc']}"
+        message = _one_line(f"{said} {result['stdout']} {result.get('stderr', '')}")
+        return Outcome(ok=result["rc"] == 0, message=message, exit_code=result["rc"])
+
+    def _run(self, module: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        try:
+            return self._execute(module, arguments)
+        except AnsibleError as error:
+            return {"failed": True, "unreachable": True, "msg": str(error)}
+
+
+def _outcome(result: Mapping[str, Any], ok: bool) -> Outcome:
+    """Anything but a plain answer counts as the unsafe one. no_log can mangle a value that resembles a password."""
+    powered, exit_code = result.get("powered"), result.get("rc")
+    words = (result.get("msg"), result.get("output"), None if ok else result.get("module_stderr"))
+    return Outcome(
+        ok=ok,
+        sent=result.get("sent") is not False,
+        powered=powered if isinstance(powered, bool) else None,
+        reachable=not result.get("unreachable"),
+        message=_one_line(": ".join(str(each) for each in words if each)),
+        exit_code=int(exit_code) if isinstance(exit_code, int) else None,
+    )
+
+
+def _one_line(text: str) -> str:
+    return "".join(char if char.isprintable() else "?" for char in " ".join(text.split()))[:1000]
