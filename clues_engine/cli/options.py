@@ -18,6 +18,9 @@ check = click.option("-C", "--check", is_flag=True, help="Say what would be done
 limit = click.option("-l", "--limit", metavar="HOSTS", help="Act on these alone: an Ansible pattern or a node set.")
 nodes = click.argument("nodes", nargs=-1, required=True)
 
+# These mean something else in each process.
+_OWN_DESCRIPTORS = ("/dev/stdin", "/dev/fd/", "/proc/self/")
+
 _INVENTORY_OPTIONS = (
     click.option(
         "-i", "--inventory", "inventories", metavar="PATH", multiple=True, help="The inventory; as in Ansible."
@@ -47,7 +50,7 @@ def source(command: Command) -> Command:
         limit: str | None = None,
         **others: Any,
     ) -> int | None:
-        identities = [*vault_ids, *(f"@{file}" for file in vault_files), *(["prompt"] if ask_vault else [])]
+        identities = [*vault_ids, *(f"default@{file}" for file in vault_files), *(["prompt"] if ask_vault else [])]
         chosen = Source(
             inventories=tuple(map(_inventory, inventories)), vault_ids=tuple(map(_vault_id, identities)), limit=limit
         )
@@ -60,21 +63,39 @@ def source(command: Command) -> Command:
 
 
 def _inventory(name: str) -> str:
-    return name if "," in name and not Path(name).exists() else os.path.abspath(Path(name).expanduser())  # noqa: PTH100
+    return name if "," in name and not os.path.exists(name) else _absolute(name)  # noqa: PTH110
+
+
+def _absolute(name: str) -> str:
+    """As Ansible does it: links are kept, so group_vars are looked for beside the link."""
+    return os.path.abspath(os.path.expanduser(os.path.expandvars(name)))  # noqa: PTH100, PTH111
 
 
 def _vault_id(identity: str) -> str:
     """Ansible is started many times, so a password that can be read only once is kept in memory."""
     label, _, origin = identity.partition("@") if "@" in identity else ("", "", identity)
-    path = Path(origin).expanduser()
-    if origin == "prompt":
-        secret = str(
-            click.prompt(f"Vault password{f' ({label})' if label else ''}", hide_input=True, err=True)
-        ).encode()
-    elif path.is_file() and not origin.startswith("/dev/"):
-        return f"{label or 'default'}@{path.absolute()}"
-    elif path.exists():
-        secret = path.read_bytes()
-    else:
-        raise InputError(f"there is no vault password file at {origin}")
-    return f"{label or 'default'}@{click.get_current_context().with_resource(memory_file(secret))}"
+    path = Path(_absolute(origin))
+    try:
+        if origin == "prompt":
+            secret = _ask(label)
+        elif path.is_file() and not str(path).startswith(_OWN_DESCRIPTORS):
+            return f"{label}@{path}"
+        else:
+            secret = path.read_bytes()
+    except OSError as error:
+        remedy = "name a file that holds the password, or a script that prints it"
+        raise InputError(f"the vault password file {origin} cannot be read: {error.strerror}; {remedy}") from None
+    if not secret.strip():
+        raise InputError(f"no vault password came from {origin}; under cron, use --vault-password-file with a file")
+    return f"{label}@{click.get_current_context().with_resource(memory_file(secret))}"
+
+
+def _ask(label: str) -> bytes:
+    import getpass
+    import warnings
+
+    with warnings.catch_warnings(action="ignore", category=getpass.GetPassWarning):
+        try:
+            return os.fsencode(getpass.getpass(f"Vault password{f' ({label})' if label else ''}: "))
+        except EOFError:
+            return b""

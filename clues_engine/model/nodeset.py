@@ -11,7 +11,8 @@ MAX_NODES = 100_000
 _TERM = re.compile(r"(?:[^,\[]|\[[^\]]*\]?)+")
 _BRACKETS = re.compile(r"\[([^\]]*)\]")
 _RANGE = re.compile(r"(\d{1,18})(?:-(\d{1,18}))?")
-_PLAIN = re.compile(r"[\w.:+-]+")
+# Names that come back unchanged from folding.
+_PLAIN = re.compile(r"(?!.*\d{19})[\w.:+-]+", re.ASCII)
 
 
 def terms(text: str) -> list[str]:

@@ -1,17 +1,21 @@
 """Validate the variables of every managed host, and build the Site."""
 
+import re
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from clues_engine.model.errors import InputError
 from clues_engine.model.nodeset import MAX_NODES, fold
 from clues_engine.model.scheduler import SlurmAccess
 from clues_engine.model.site import NODE_GROUP, Host, PoolSettings, Power, Site, SiteSettings, Sleep
-from clues_engine.site.reach import missing, outlet
+from clues_engine.site.reach import ADDRESSES, Outlet, missing, outlets
 from clues_engine.site.settings import DEFAULTS, SETTINGS, Scope
-from clues_engine.site.variables import BadVariable, Variables
+from clues_engine.site.variables import BadVariable, UndefinedVariable, Variables
 
-_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_LOOPBACK = re.compile(r"localhost(\.localdomain)?|127(\.\d+){3}|::1", re.IGNORECASE)
+_NAMED_IN_FULL = 200
 
 
 def build_site(names: Sequence[str], hostvars: Mapping[str, Mapping[str, Any]]) -> Site:
@@ -20,20 +24,32 @@ def build_site(names: Sequence[str], hostvars: Mapping[str, Mapping[str, Any]]) 
         raise InputError(f"the inventory has no hosts in the group {NODE_GROUP}; list the nodes to manage there")
     if len(names) > MAX_NODES:
         raise InputError(f"{NODE_GROUP} has {len(names):,} hosts; the limit is {MAX_NODES:,}")
+    for name in hostvars:
+        if (word := re.split("[=:]", name)[0]) in SETTINGS or (word.startswith("clues_") and "=" in name):
+            remedy = f"move it under the group's vars, which in INI is [{NODE_GROUP}:vars]"
+            raise InputError(f"{word} stands among the hosts, so it sets nothing; {remedy}")
     builder = _Builder()
-    faults: dict[str, list[str]] = {}
+    faults: dict[str, list[str]] = defaultdict(list)
     for name in names:
         try:
-            builder.add(Variables(str(name), hostvars[name]))
+            builder.add(Variables.of(str(name), hostvars))
         except BadVariable as fault:
-            faults.setdefault(fault.problem, []).append(name)
-    for problem, hosts in faults.items():
-        others = sum(map(len, faults.values())) - len(hosts)
-        raise InputError(f"{fold(hosts)}: {problem}" + (f" (and {others:,} more hosts have faults)" if others else ""))
+            faults[fault.problem].append(name)
+    _refuse(faults or builder.undefined_for_all())
     builder.check_relays(hostvars)
     return builder.site()
 
 
+def _refuse(faults: Mapping[str, list[str]]) -> None:
+    """One message, for the first fault and all the hosts that share it."""
+    for problem, hosts in faults.items():
+        named = fold(hosts)
+        named = named if len(named) <= _NAMED_IN_FULL else f"{hosts[0]} and {len(hosts) - 1:,} more"
+        others = sum(map(len, faults.values())) - len(hosts)
+        raise InputError(f"{named}: {problem}" + (f" (other hosts with faults: {others:,})" if others else ""))
+
+
+@cache
 def _variable(field: str) -> str:
     return "clues_" + field.removesuffix("_s")
 
@@ -43,18 +59,17 @@ class _Builder:
         self._hosts: list[Host] = []
         self._site_values: dict[str, tuple[Any, str]] = {}
         self._pools: dict[str, Host] = {}
-        self._owners: dict[tuple[str, str], str] = {}
+        self._owners: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+        self._logins: dict[tuple[str, ...], Host] = {}
+        self._addressed: Counter[str] = Counter()
+        self._undefined: dict[tuple[str, str], list[str]] = defaultdict(list)
 
     def add(self, variables: Variables) -> None:
         variables.refuse_unknown()
-        known = {
-            name: variables.explicit(name)
-            for name in sorted(variables.given)
-            if SETTINGS[name].scope is not Scope.SECRET
-        }
-        given = {name: value for name, value in known.items() if value is not None}
+        given, undefined = _given(variables)
         settings = DEFAULTS | given
-        host = _host(variables, settings)
+        needed = ADDRESSES.get(Power(settings["clues_power"]), "")
+        host = _host(variables, settings, undefined.get(needed))
         for name, value in given.items():
             if SETTINGS[name].scope is Scope.SITE:
                 first, other = self._site_values.setdefault(name, (value, host.name))
@@ -64,15 +79,38 @@ class _Builder:
                     )
         self._check_pool(host)
         if host.scheduled:
-            self._own(host, "clues_node_name", host.node_name)
-        if not host.problem and (switch := outlet(host, settings)):
-            # Sleeping one of two hosts that share a switch would kill the other's jobs.
-            self._own(host, *switch)
+            self._own(host, Outlet("clues_node_name", host.node_name))
+        # Sleeping one of two hosts that share a switch would kill the other's jobs.
+        for outlet in outlets(host, settings):
+            self._own(host, outlet)
+        self._check_login(host, variables)
+        self._addressed[needed] += needed in given
+        if needed in undefined:
+            self._undefined[needed, undefined[needed]].append(host.name)
         self._hosts.append(host)
 
-    def _own(self, host: Host, variable: str, value: str) -> None:
-        if (other := self._owners.setdefault((variable, value), host.name)) != host.name:
-            raise BadVariable(host.name, f"{variable} is {value}, the same as for {other}; each node needs its own")
+    def undefined_for_all(self) -> dict[str, list[str]]:
+        """A template that gives some hosts no address is their problem. One that gives none any is a slip."""
+        return {problem: hosts for (name, problem), hosts in self._undefined.items() if not self._addressed[name]}
+
+    def _own(self, host: Host, outlet: Outlet) -> None:
+        variable, place, system = outlet
+        owners = self._owners[variable, place]
+        # An address that names no system stands for whichever is there.
+        other = owners.get(system) or owners.get("") if system else next(iter(owners.values()), None)
+        if other:
+            raise BadVariable(host.name, f"{variable} is {place}, the same as for {other}; each node needs its own")
+        owners[system] = host.name
+
+    def _check_login(self, host: Host, variables: Variables) -> None:
+        """A node that is stopped from inside must be the one that we log in to."""
+        if host.connects_locally:
+            return
+        login = (host.address.lower(), _port(variables), str(variables.written("ansible_ssh_common_args")))
+        other = self._logins.setdefault(login, host)
+        if other is not host and any(each.stops_itself and each.power is not Power.NONE for each in (host, other)):
+            problem = f"ansible_host is {host.address}, the same as for {other.name}; each node needs its own"
+            raise BadVariable(host.name, problem)
 
     def _check_pool(self, host: Host) -> None:
         other = self._pools.setdefault(host.pool, host) if host.pool else host
@@ -106,7 +144,25 @@ def _fields(struct: type[PoolSettings | SiteSettings], settings: Mapping[str, An
     return {field: value for field in struct.__struct_fields__ if (value := settings[_variable(field)]) is not None}
 
 
-def _host(variables: Variables, settings: Mapping[str, Any]) -> Host:
+def _given(variables: Variables) -> tuple[dict[str, Any], dict[str, str]]:
+    """The settings that have a value, secrets apart; and the addresses whose template names what this host lacks."""
+    given, undefined = {}, {}
+    for name in sorted(variables.given):
+        try:
+            if SETTINGS[name].scope is not Scope.SECRET and (value := variables.explicit(name)) is not None:
+                given[name] = value
+        except UndefinedVariable as fault:
+            if name not in ADDRESSES.values():
+                raise
+            undefined[name] = fault.problem
+    return given, undefined
+
+
+def _port(variables: Variables) -> str:
+    return str(variables.raw("ansible_ssh_port") or variables.raw("ansible_port") or 22)
+
+
+def _host(variables: Variables, settings: Mapping[str, Any], no_address: str | None) -> Host:
     power, sleep, given = Power(settings["clues_power"]), Sleep(settings["clues_sleep"]), variables.given
     has_bmc, by_command = power in (Power.IPMI, Power.REDFISH), power is Power.COMMAND
     if has_bmc and sleep is Sleep.SUSPEND:
@@ -114,13 +170,13 @@ def _host(variables: Variables, settings: Mapping[str, Any]) -> Host:
         raise BadVariable(variables.host, f"{problem}; use poweroff or hibernate, or clues_power: wol")
     reads_power = has_bmc or (by_command and "clues_power_status_command" in given)
     cannot_stop = power is Power.WOL or (by_command and "clues_power_off_command" not in given)
-    address = str(variables.raw("ansible_host") or variables.host)
-    connection, port = str(variables.raw("ansible_connection")), str(variables.raw("ansible_port") or 22)
+    address = str(variables.raw("ansible_ssh_host") or variables.raw("ansible_host") or variables.host)
+    is_local = str(variables.raw("ansible_connection")).rpartition(".")[2] == "local"
     return Host(
         name=variables.host,
         node_name=settings["clues_node_name"] or variables.host,
         address=address,
-        connects_locally=connection.rpartition(".")[2] == "local" or (address in _LOOPBACK and port == "22"),
+        connects_locally=is_local or (bool(_LOOPBACK.fullmatch(address)) and _port(variables) == "22"),
         scheduled=bool(settings["clues_lrms"]),
         pool=settings["clues_pool"],
         pool_settings=PoolSettings(**_fields(PoolSettings, settings)),
@@ -134,5 +190,5 @@ def _host(variables: Variables, settings: Mapping[str, Any]) -> Host:
         has_health_check="clues_health_check" in given,
         busy_watts=settings["clues_busy_watts"],
         dry_run=settings["clues_dry_run"],
-        problem=missing(power, settings, given),
+        problem=no_address or missing(power, settings, given),
     )

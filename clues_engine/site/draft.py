@@ -4,7 +4,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from itertools import groupby
+from itertools import filterfalse, groupby
 
 from clues_engine.model.cluster import Node, Snapshot
 from clues_engine.model.nodeset import fold
@@ -38,22 +38,39 @@ def draft(nodes: Iterable[Node], heads: Iterable[str], controller: Mapping[str, 
     kinds = defaultdict(list)
     for node in nodes:
         gres = "".join(f", {each.count} {each.type or each.name}" for each in node.gres)
-        kinds[f"{node.cpus} CPUs, {node.memory_mb} MB{gres}; in {', '.join(node.partitions) or 'no partition'}"].append(
-            node.name
-        )
+        kind = f"{node.cpus} CPUs, {node.memory_mb} MB{gres}; in {', '.join(node.partitions) or 'no partition'}"
+        kinds["".join(char if char.isprintable() else " " for char in kind)].append(node.name)
+    taken = {name for names in kinds.values() for name in names}
     groups = []
     for number, (kind, names) in enumerate(kinds.items(), 1):
-        groups += [
-            f"    nodes_{number}:  # {kind}",
-            "      hosts:",
-            *(f"        {json.dumps(each)}:" for each in _ranges(names)),
-        ]
+        groups += [f"    {_unused(f'nodes_{number}', taken)}:  # {kind}", "      hosts:"]
+        groups += [f"        {json.dumps(each)}:" for each in _ranges(list(filter(_is_host_name, names)))]
+        for name in filterfalse(_is_host_name, names):
+            alias = _unused("node-" + re.sub(r"\W", "-", name, flags=re.ASCII), taken)
+            groups.append(f"        {alias}: {{clues_node_name: {_quoted(name)}}}")
     left_out = fold(heads)
     return _TEMPLATE.format(
         note=f"# Left out, as the scheduler runs there: {left_out}\n" if left_out else "",
         groups="\n".join(groups),
-        controller="".join(f"    {name}: {json.dumps(value)}\n" for name, value in controller.items()),
+        controller="".join(f"    {name}: {_quoted(value)}\n" for name, value in controller.items()),
     )
+
+
+def _is_host_name(name: str) -> bool:
+    """Whether Ansible takes it as it is, and not as a group, a setting, a pattern or a host with a port."""
+    return bool(re.fullmatch(r"(?!clues_)\w[\w.-]*", name, re.ASCII)) and name not in ("all", "ungrouped")
+
+
+def _unused(name: str, taken: set[str]) -> str:
+    while name in taken:
+        name += "_"
+    taken.add(name)
+    return name
+
+
+def _quoted(text: str) -> str:
+    """Text that neither YAML nor Jinja changes."""
+    return json.dumps(re.sub(r"\{(?=[{%#])", "{{ '{' }}", text), ensure_ascii=False)
 
 
 def split_heads(snapshot: Snapshot) -> tuple[list[Node], list[str]]:

@@ -1,13 +1,18 @@
 """How a host's power is reached: which module, with which options. Secrets are decrypted here and go nowhere else."""
 
-from collections.abc import Collection, Mapping
-from typing import Any
-from urllib.parse import urlsplit
+import ipaddress
+import re
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from ansible_collections.clues.energy.plugins.module_utils.address import split_address
+from ansible_collections.clues.energy.plugins.module_utils.switch import PowerError
 
 from clues_engine.model.site import Host, Power
 from clues_engine.site.settings import SETTINGS, Scope
-from clues_engine.site.variables import BadVariable, Variables
+from clues_engine.site.variables import BadVariable, LockedVariable, Variables, refusal
 
+_URL = re.compile(r"(?P<scheme>(?i:https?)://)?(?P<host>[^/@\s]+)(?P<path>/[^@\s]*)?")
 _CREDENTIALS = {"address": "clues_bmc_address", "username": "clues_bmc_username", "password": "clues_bmc_password"}
 
 # For each power method: its module, and the variable behind each of that module's options for a node.
@@ -39,6 +44,8 @@ MODULES: dict[Power, tuple[str, dict[str, str]]] = {
     ),
 }
 
+ADDRESSES = {Power.IPMI: "clues_bmc_address", Power.REDFISH: "clues_bmc_address", Power.WOL: "clues_mac"}
+
 _NEEDED = {
     Power.IPMI: tuple(_CREDENTIALS.values()),
     Power.REDFISH: tuple(_CREDENTIALS.values()),
@@ -56,34 +63,46 @@ def missing(power: Power, settings: Mapping[str, Any], given: Collection[str]) -
     return f"set {' and '.join(absent)}" if absent else None
 
 
-def outlet(host: Host, settings: Mapping[str, Any]) -> tuple[str, str] | None:
-    """The variable that says which machine is switched, and its value in one spelling."""
-    if host.power is Power.WOL:
-        return "clues_mac", settings["clues_mac"]
-    if host.power not in (Power.IPMI, Power.REDFISH):
-        return None
-    address: str = settings["clues_bmc_address"]
-    is_ipmi = host.power is Power.IPMI
-    try:
-        bare_ipv6 = "/" not in address and "[" not in address and address.count(":") > 1
-        url = urlsplit(address if "://" in address else f"//[{address}]" if bare_ipv6 else f"//{address}")
-        schemes = ("",) if is_ipmi else ("", "http", "https")
-        valid = url.hostname and url.scheme in schemes and not (is_ipmi and url.path) and url.port != 0
-        port = url.port or (623 if is_ipmi else 80 if url.scheme == "http" else 443)
-    except ValueError:
-        valid = False
-    if "@" in address:
-        raise BadVariable(
-            host.name, "clues_bmc_address holds a login; move it to clues_bmc_username and clues_bmc_password"
-        )
-    if not valid or len(address.split()) > 1:
-        form = "host or host:port" if is_ipmi else "a URL, such as https://bmc1"
-        raise BadVariable(host.name, f"clues_bmc_address cannot be {address!r}: write {form}")
-    system = url.path.partition("/Systems/")[2].strip("/")
-    return "clues_bmc_address", f"{url.hostname}:{port}" + (f"/{system}" if system else "")
+class Outlet(NamedTuple):
+    """What is switched to stop a host, in one spelling."""
+
+    variable: str
+    place: str
+    system: str = ""  # one of several behind a Redfish service
+
+
+def outlets(host: Host, settings: Mapping[str, Any]) -> Iterator[Outlet]:
+    """A host that we do not switch has them too: another's slip could point at it."""
+    if mac := settings["clues_mac"]:
+        yield Outlet("clues_mac", mac)
+    if address := settings["clues_bmc_address"]:
+        try:
+            yield _bmc(address, is_ipmi=host.power is Power.IPMI)
+        except (ValueError, PowerError):
+            if host.power not in (Power.IPMI, Power.REDFISH):
+                return
+            if "@" in address:
+                problem = "clues_bmc_address holds a login; move it to clues_bmc_username and clues_bmc_password"
+                raise BadVariable(host.name, problem) from None
+            form = "host or host:port" if host.power is Power.IPMI else "a URL, such as https://bmc1"
+            raise BadVariable(host.name, refusal("clues_bmc_address", address, f"write {form}")) from None
+
+
+def _bmc(address: str, *, is_ipmi: bool) -> Outlet:
+    url = _URL.fullmatch(address)
+    if not url or (is_ipmi and (url["scheme"] or url["path"])):
+        raise ValueError(address)
+    name, port = split_address(url["host"])
+    name = ipaddress.ip_address(name).compressed if ":" in name else name.lower().rstrip(".")
+    # One BMC answers IPMI, HTTP and HTTPS, each on its usual port.
+    place = name if port in (None, 623, 443, 80) else f"{name}:{port}"
+    return Outlet("clues_bmc_address", place, (url["path"] or "").partition("/Systems/")[2].strip("/"))
 
 
 def module_options(host: Host, variables: Variables) -> dict[str, Any]:
     """The host's entry in the ``nodes`` list of its power module."""
+    # These variables were read just now, but the plan may rest on a dynamic inventory's earlier answer.
+    if variables["clues_dry_run"] and not host.dry_run:
+        raise LockedVariable(host.name, "clues_dry_run was switched on after the plan was made, so it is left alone")
     options = {option: variables[name] for option, name in MODULES[host.power][1].items()}
     return {"name": host.name} | {option: value for option, value in options.items() if value is not None}

@@ -224,4 +224,6 @@ SECTIONS: dict[str, dict[str, Setting]] = {
 }
 
 SETTINGS = {name: setting for section in SECTIONS.values() for name, setting in section.items()}
-DEFAULTS: dict[str, Any] = {name: None if each.default.startswith("(") else each.parse(each.default) for name, each in SETTINGS.items()}
+DEFAULTS: dict[str, Any] = {
+    name: None if each.default.startswith("(") else each.parse(each.default) for name, each in SETTINGS.items()
+}

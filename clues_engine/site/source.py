@@ -46,15 +46,13 @@ def vault_remedy(error: BaseException) -> str | None:
     return f"{message}; give the right --vault-password-file or --vault-id" if locked else None
 
 
-# A path's identity, size and times; None where there is no such path.
-Stamp = tuple[int, int, int, int] | None
-
-
 class Loaded(Struct, frozen=True, kw_only=True):
     """A site, with what is needed to tell whether it is still current."""
 
     site: Site
     limit: frozenset[str] | None = None
-    stamps: dict[str, Stamp] = {}
+    watched: tuple[str, ...] = ()  # files and folders
+    environment: tuple[str, ...] = ()  # names of variables
+    fingerprint: bytes = b""  # of those two
     read_at: float = 0
-    max_age_s: float | None = None  # None lasts until a file changes
+    max_age_s: float | None = None  # None lasts until the fingerprint changes

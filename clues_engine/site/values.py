@@ -1,9 +1,10 @@
 """Parsers for variables. Each takes what YAML, INI or Jinja may give, and raises ValueError with the remedy."""
 
 import math
+import os
 import re
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -12,7 +13,7 @@ from clues_engine.model.nodeset import MAX_NODES
 from clues_engine.model.site import DAY_MINUTES, Window
 from clues_engine.model.units import parse_duration
 
-_TRUE, _FALSE = {"true", "yes", "on", "1"}, {"false", "no", "off", "0"}
+_TRUE, _FALSE = {"true", "t", "yes", "y", "on", "1"}, {"false", "f", "no", "n", "off", "0"}
 _DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _HOURS = re.compile(r"(\d{1,2})(?::(\d\d))?\s*-\s*(\d{1,2})(?::(\d\d))?$")
 
@@ -87,8 +88,15 @@ def one_of(*choices: str) -> Callable[[object], str]:
     return parse
 
 
+def _unbracketed(value: str) -> str:
+    """INI leaves ``[a, b]`` as text."""
+    return re.sub("[\"']", "", value[1:-1]) if value.startswith("[") and value.endswith("]") else value
+
+
 def names(value: object) -> tuple[str, ...]:
-    items = value if isinstance(value, list | tuple) else re.split(r"[,\s]+", text(value))
+    items = value if isinstance(value, list | tuple) else re.split(r"[,\s]+", _unbracketed(text(value)))
+    if any(str(item).startswith(("#", ";")) for item in items):
+        raise ValueError("write names alone")
     return tuple(name for item in items if (name := text(item)))
 
 
@@ -97,7 +105,10 @@ def managers(value: object) -> tuple[str, ...]:
 
 
 def command(value: object) -> list[str]:
-    words = [secret(word) for word in value] if isinstance(value, list | tuple) else shlex.split(text(value))
+    try:
+        words = [secret(word) for word in value] if isinstance(value, list | tuple) else shlex.split(text(value))
+    except ValueError:
+        raise ValueError("close its quotes, and in a list quote words such as on and off") from None
     if not words:
         raise ValueError("write a command, or a list of its arguments")
     return words
@@ -110,7 +121,7 @@ def environment(value: object) -> dict[str, str]:
 
 
 def absolute_path(value: object) -> str:
-    path = Path(text(value)).expanduser()
+    path = Path(os.path.expanduser(text(value)))  # noqa: PTH111  (pathlib raises for an unknown user)
     if not path.is_absolute():
         raise ValueError("write an absolute path, because cron and Ansible each have their own working directory")
     return str(path)
@@ -134,8 +145,19 @@ def timezone(value: object) -> str:
 
 
 def windows(value: object) -> tuple[Window, ...]:
-    entries = value if isinstance(value, list | tuple) else str(value).split(";")
-    return tuple(window for entry in entries if str(entry).strip() for window in _windows(str(entry)))
+    if value is False or str(value).strip().lower() in ("never", "none", "false"):
+        return ()
+    entries = value if isinstance(value, list | tuple) else _unbracketed(str(value).strip()).split(";")
+    return tuple(window for entry in entries for part in _stretches(str(entry)) for window in _windows(part))
+
+
+def _stretches(entry: str) -> Iterator[str]:
+    """Split ``Mon-Fri 8-12, 14-18, Sat 9-12`` after each stretch of hours. Hours alone keep the days before them."""
+    days = ""
+    for part in filter(None, map(str.strip, re.split(r"(?<=\d)\s*,", entry))):
+        own_days = re.split(r"\d", part)[0]
+        yield part if own_days else days + part
+        days = own_days or days
 
 
 def _windows(entry: str) -> list[Window]:
