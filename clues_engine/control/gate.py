@@ -17,7 +17,7 @@ class Gate:
         self._work, self._journal = work, journal
         self._scheduler = connect(work.access)
 
-    def _look(self, names: Collection[str]) -> dict[str, Node]:
+    def look(self, names: Collection[str]) -> dict[str, Node]:
         if not names:
             return {}
         hosts = {self._work.hosts[name].node_name: name for name in names}
@@ -38,7 +38,7 @@ class Gate:
         journal = self._journal
         if not to_close and not closed:
             return []
-        nodes = self._look(self._close(to_close) + self._still_allowed(closed))
+        nodes = self.look(self._close(to_close) + self._still_allowed(closed))
         safe = [name for name, node in nodes.items() if node.ours and not node.busy and not node.condition]
         with journal.writing():
             for name, node in nodes.items():
@@ -50,7 +50,7 @@ class Gate:
 
     def _close(self, causes: Mapping[str, str]) -> list[str]:
         journal, closing = self._journal, []
-        nodes = self._look(self._still_allowed(causes))
+        nodes = self.look(self._still_allowed(causes))
         with journal.writing():
             for name, node in nodes.items():
                 # Closing overwrites the reason, so a node that someone drained a moment ago must be seen here.
@@ -74,7 +74,7 @@ class Gate:
                 ready.difference_update(names)
         nodes = {
             name: node
-            for name, node in self._look(sorted(ready)).items()
+            for name, node in self.look(sorted(ready)).items()
             # A resumed node has passed our own check; the scheduler pings it before it sends a job there.
             if node.ours
             and not node.condition

@@ -91,6 +91,8 @@ def finish(work: Work, failure: CluesError | None = None) -> Result:
     errors = list(dict.fromkeys([*errors, *_failures(entries)]))
     journal.store.release(work.token, PassResult(journal.now(), not errors, "; ".join(errors)))
 
+    step_codes = [entry.exit_code or 0 for entry in entries if entry.node is None]
+
     def did(action: str, among: dict[str, str]) -> dict[str, str]:
         return {
             each.node: each.cause
@@ -104,7 +106,7 @@ def finish(work: Work, failure: CluesError | None = None) -> Result:
         opened=did(Event.OPEN, work.actions.open | work.actions.sleep),
         failed=frozenset(each.node for each in entries if each.node and not each.ok),
         errors=tuple(errors),
-        exit_code=failure.exit_code if failure else int(bool(errors)),
+        exit_code=max([int(bool(errors)), failure.exit_code if failure else 0, *step_codes]),
     )
 
 

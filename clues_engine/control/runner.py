@@ -62,7 +62,7 @@ def run_playbook(name: str, source: Source, work: Work, hosts: Collection[str]) 
         # Cron's PATH does not lead to this environment's ansible-playbook.
         runner.config.command[:1] = [sys.executable, "-P", "-m", "ansible.cli.playbook", *arguments]
         status, exit_code = runner.run()
-    if status != "successful":
+    if status != "successful" or failures:
         raise _failure(status, exit_code, failures, output)
     return replies
 

@@ -5,18 +5,21 @@ from typing import Literal
 
 from clues_engine.control.gate import Gate
 from clues_engine.control.work import Journal, Outcome, Work
+from clues_engine.model.errors import CluesError
 from clues_engine.model.site import Host
-from clues_engine.model.state import Phase
+from clues_engine.model.state import Entry, Phase
 from clues_engine.power.lifecycle import Event
 
 Command = Literal["on", "off", "cut", "query"]
 # Calls each host's power module, and returns an outcome for every host.
 Switch = Callable[[list[Host], Command], Mapping[str, Outcome]]
 
+_OFF_YET_UP = "its power is reported off while the scheduler sees it up; check that the BMC is this node's"
+
 
 class Steps:
     def __init__(self, work: Work) -> None:
-        self._hosts, self._actions = work.hosts, work.actions
+        self._hosts, self._actions, self._token = work.hosts, work.actions, work.token
         self._journal = Journal(work)
         self._gate = Gate(work, self._journal)
 
@@ -33,6 +36,13 @@ class Steps:
         self._stop(switch, self._secure(on_node=False), "off")
         to_cut = [name for name in actions.cut if journal[name].phase in (Phase.STOPPING, Phase.FAILED)]
         self._stop(switch, self._gate.secure({}, to_cut, Event.CUT), "cut")
+
+    def give_up(self, error: CluesError) -> None:
+        """Leave the cause for the end of the pass, which must still open nodes and let go of the lease."""
+        entry = Entry(
+            at=self._journal.now(), node=None, event="step", ok=False, exit_code=error.exit_code, output=str(error)
+        )
+        self._journal.store.save(self._token, {}, [entry])
 
     def on_relay(self, relay: str, switch: Switch) -> None:
         self._wake(switch, self._to_wake(relay))
@@ -105,30 +115,30 @@ class Steps:
                 journal.update(name, answered_at=journal.now(), powered=outcome.powered, powered_at=journal.now())
 
     def _read(self, switch: Switch, names: list[str]) -> None:
-        journal = self._journal
+        journal, causes = self._journal, self._actions.sleep
         if not names:
             return
         outcomes = self._call(switch, names, "query")
         with journal.writing():
             for name, outcome in outcomes.items():
-                if name not in self._actions.sleep:
-                    if not outcome.ok or (outcome.powered and journal[name].powered is False):
-                        journal.note(name, "read_power", outcome)
-                    self._take_reading(name, outcome)
-                elif not outcome.powered:
-                    wrong = (
-                        "its power is reported off while the scheduler sees it up; check that the BMC is this node's"
-                    )
-                    problem = wrong if outcome.ok else outcome.message
-                    journal.move(
-                        name, Event.SLEEP_REFUSED, problem, exit_code=outcome.exit_code, cause=self._actions.sleep[name]
-                    )
+                if name in causes and not outcome.powered:
+                    problem = _OFF_YET_UP if outcome.ok else outcome.message
+                    journal.move(name, Event.SLEEP_REFUSED, problem, exit_code=outcome.exit_code, cause=causes[name])
+                elif not outcome.ok or (outcome.powered and journal[name].powered is False):
+                    journal.note(name, "read_power", outcome)
+        self._take_readings({name: outcome for name, outcome in outcomes.items() if name not in causes})
 
-    def _take_reading(self, name: str, outcome: Outcome) -> None:
+    def _take_readings(self, outcomes: Mapping[str, Outcome]) -> None:
         journal = self._journal
-        if outcome.powered is False and journal[name].phase in (Phase.STOPPING, Phase.FAILED):
-            journal.move(name, Event.STOPPED, "its power is off")
-        journal.update(name, powered=outcome.powered, powered_at=journal.now())
+        off = [name for name, outcome in outcomes.items() if outcome.powered is False]
+        # What the scheduler shows of a node that is off is the past. Any later change is then proof of a boot.
+        stopped = self._gate.look([name for name in off if journal[name].phase in (Phase.STOPPING, Phase.FAILED)])
+        with journal.writing():
+            for name, node in stopped.items():
+                journal.move(name, Event.STOPPED, "its power is off")
+                journal.update(name, daemon_started_at=node.daemon_started_at, seen_down=not node.responding)
+            for name, outcome in outcomes.items():
+                journal.update(name, powered=outcome.powered, powered_at=journal.now())
 
     def _secure(self, *, on_node: bool) -> list[str]:
         names, causes = self.to_stop(on_node=on_node), self._actions.sleep
@@ -151,5 +161,4 @@ class Steps:
                 if outcome.reachable or name in self._actions.sleep:
                     journal.note(name, "power_off" if command == "off" else "power_cut", outcome)
                 journal.update(name, answered_at=journal.now())
-                if self._hosts[name].reads_power:
-                    self._take_reading(name, outcome)
+        self._take_readings({name: outcome for name, outcome in outcomes.items() if outcome.powered is not None})

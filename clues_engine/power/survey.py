@@ -112,7 +112,7 @@ class Survey:
         phase = view.record.phase
         if phase is not Phase.FOREIGN:
             error = view.record.error
-            if phase in (Phase.STOPPING, Phase.ASLEEP):
+            if phase in (Phase.STOPPING, Phase.ASLEEP) and not view.node.ours:
                 error = "our mark was replaced while it slept, so it stays off; `clues poweron --force` switches it on"
             self._move(view, Event.TAKEN, view.node.reason or view.node.state, error=error)
 

@@ -4,9 +4,10 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
-from sqlalchemy import Connection, NullPool, create_engine, inspect, text
+from sqlalchemy import Connection, Engine, NullPool, create_engine, inspect, text
 from sqlalchemy.exc import DBAPIError
 
 from clues_engine.model.errors import CluesError
@@ -25,14 +26,20 @@ def location(url: str | None) -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state").absolute() / "clues" / "state.db"
 
 
+@lru_cache(maxsize=4)
+def _engine(path: Path) -> Engine:
+    """Kept for its compiled statements. It has no pool: Ansible forks, and a connection must not cross a fork."""
+
+    def connect() -> sqlite3.Connection:
+        return sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True, timeout=_LOCK_WAIT_S, isolation_level=None)
+
+    return create_engine("sqlite://", creator=connect, poolclass=NullPool)
+
+
 class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
-        # No pool: Ansible forks, and an SQLite connection must not cross a fork.
-        self._engine = create_engine("sqlite://", creator=self._connect, poolclass=NullPool)
-
-    def _connect(self) -> sqlite3.Connection:
-        return sqlite3.connect(f"{self.path.as_uri()}?mode=rw", uri=True, timeout=_LOCK_WAIT_S, isolation_level=None)
+        self._engine = _engine(path)
 
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[Connection]:

@@ -10,40 +10,34 @@
   vars:
     ansible_pipelining: true
   tasks:
-    - name: Carry out the plan
+    - name: Wake nodes, then close and stop those that need no login
+      clues.energy.engine:
+        step: controller
+        work: "{{ _clues_work }}"
       when: _clues_work | length > 0
-      block:
-        - name: Wake nodes, then close and stop those that need no login
-          clues.energy.engine:
-            step: controller
-            work: "{{ _clues_work }}"
-          delegate_to: localhost
-          vars:
-            ansible_connection: local
-            ansible_become: false
-            ansible_python_interpreter: "{{ ansible_playbook_python }}"
-          register: _clues_left
+      delegate_to: localhost
+      vars:
+        ansible_connection: local
+        ansible_become: false
+        ansible_python_interpreter: "{{ ansible_playbook_python }}"
+      register: _clues_left
 
-        - name: Send magic packets from relays
-          clues.energy.engine:
-            step: relay
-            relay: "{{ item }}"
-            work: "{{ _clues_work }}"
-          delegate_to: "{{ item }}"
-          loop: "{{ _clues_left.relays }}"
-          when: _clues_left.relays | length > 0
+    - name: Send magic packets from relays
+      clues.energy.engine:
+        step: relay
+        relay: "{{ item }}"
+        work: "{{ _clues_work }}"
+      delegate_to: "{{ item }}"
+      loop: "{{ _clues_left.relays | default([]) }}"
+      timeout: 120
 
-        # Groups, not conditions: a task that is skipped still costs a fork for every host.
-        - name: Gather the nodes that need a login
-          ansible.builtin.add_host:
-            name: "{{ item.0 }}"
-            groups: "{{ item.1 }}"
-          loop: "{{ (_clues_left.to_stop | product(['_clues_to_stop'])) + (_clues_left.to_check | product(['_clues_to_check'])) }}"
-          changed_when: false
-      rescue:
-        - name: Keep the cause for the end of the pass
-          ansible.builtin.set_fact:
-            _clues_failure: "{{ ansible_failed_result.msg | default('a step failed') }}"
+    # Groups, not conditions: a task that is skipped still costs a fork for every host.
+    - name: Gather the nodes that need a login
+      ansible.builtin.add_host:
+        name: "{{ item.host }}"
+        groups: "_clues_to_{{ item.errand }}"
+      loop: "{{ _clues_left.logins | default([]) }}"
+      changed_when: false
 
 - name: Check the nodes that came up
   hosts: "{{ groups.get('_clues_to_check', '!all') }}"

@@ -21,9 +21,9 @@
 
     - name: Gather the hosts that need a login
       ansible.builtin.add_host:
-        name: "{{ item.0 }}"
-        groups: "{{ item.1 }}"
-      loop: "{{ (_clues_left.to_stop | product(['_clues_to_stop'])) + (_clues_left.to_check | product(['_clues_to_check'])) }}"
+        name: "{{ item.host }}"
+        groups: "_clues_to_{{ item.errand }}"
+      loop: "{{ _clues_left.logins }}"
       changed_when: false
 
 - name: Try logging in

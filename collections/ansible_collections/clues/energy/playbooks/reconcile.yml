@@ -39,7 +39,6 @@
       clues.energy.engine:
         step: finish
         work: "{{ _clues_work }}"
-        failure: "{{ _clues_failure | default(omit) }}"
       when: _clues_work | length > 0
       register: _clues_finished
 

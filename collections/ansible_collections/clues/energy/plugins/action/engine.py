@@ -1,6 +1,7 @@
 """Runs one step of a pass. The engine decides and keeps the records; the collection's modules do the work."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +30,13 @@ def _collection_version() -> str:
     return str(json.loads((root / "MANIFEST.json").read_text())["collection_info"]["version"])
 
 
+def _logins(to_stop: Iterable[str], to_check: Iterable[str]) -> list[dict[str, str]]:
+    errands = {"stop": to_stop, "check": to_check}
+    return [{"host": name, "errand": errand} for errand, names in errands.items() for name in names]
+
+
 class ActionModule(ActionBase):  # type: ignore[misc]
-    _VALID_ARGS = frozenset({"step", "work", "relay", "failure"})
+    _VALID_ARGS = frozenset({"step", "work", "relay"})
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
@@ -52,23 +58,26 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         if step == "begin":
             return door.begin(task_vars, check=self._task.check_mode)
         if step == "finish":
-            return door.finish(Path(args["work"]), args.get("failure"))
+            return door.finish(Path(args["work"]))
         work = Work.read(Path(args["work"]))
         calls = Calls(work, task_vars["hostvars"], lambda name, arguments: self._module(name, arguments, task_vars))
         if step.startswith("try_"):
             return self._try(step, host, work, calls)
         steps = Steps(work)
+        try:
+            return self._act(step, str(args.get("relay", host)), work, steps, calls)
+        except CluesError as error:
+            steps.give_up(error)
+            return {}
+
+    def _act(self, step: str, host: str, work: "Work", steps: "Steps", calls: "Calls") -> dict[str, Any]:
         match step:
             case "controller":
                 calls.unlock(work.actions.needing_ansible())
                 steps.on_controller(calls.switch)
-                return {
-                    "relays": steps.relays(),
-                    "to_stop": steps.to_stop(on_node=True),
-                    "to_check": list(work.actions.check),
-                }
+                return {"relays": steps.relays(), "logins": _logins(steps.to_stop(on_node=True), work.actions.check)}
             case "relay":
-                steps.on_relay(args["relay"], calls.switch)
+                steps.on_relay(host, calls.switch)
             case "rehearse":
                 steps.before_stop_on_node(host, lambda: calls.sleep_node(host))
             case "close":
@@ -88,7 +97,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         else:
             outcomes = {host: calls.sleep_node(host) if step == "try_sleep" else calls.log_in()}
         tried = {name: [each.ok, each.powered, each.message] for name, each in outcomes.items()}
-        return {"step": step, "tried": tried, "to_stop": list(work.actions.sleep), "to_check": list(work.actions.check)}
+        return {"step": step, "tried": tried, "logins": _logins(work.actions.sleep, work.actions.check)}
 
     def _module(self, name: str, arguments: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
         result: dict[str, Any] = self._execute_module(module_name=name, module_args=arguments, task_vars=task_vars)

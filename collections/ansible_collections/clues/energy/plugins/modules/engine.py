@@ -18,9 +18,6 @@ options:
   relay:
     description: The host that sends magic packets in this step.
     type: str
-  failure:
-    description: Why an earlier step failed.
-    type: str
 """
 
 EXAMPLES = r"""

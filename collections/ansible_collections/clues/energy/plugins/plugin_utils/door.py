@@ -42,10 +42,10 @@ def begin(task_vars: Mapping[str, Any], *, check: bool) -> dict[str, Any]:
     return {"work": path, "lines": [*summary.dry_run_lines(outlook.plan), *outlook.plan.warnings]}
 
 
-def finish(path: Path, failure: str | None) -> dict[str, Any]:
+def finish(path: Path) -> dict[str, Any]:
     work = Work.read(path)
     path.unlink()
-    result = passes.finish(work, CluesError(failure) if failure else None)
+    result = passes.finish(work)
     changed = bool(result.woken or result.slept or result.opened)
     return {"changed": changed, "lines": summary.result_lines(result), **summary.result_json(result)}
 

@@ -1,0 +1,96 @@
+"""Nodes and BMCs that fail, and secrets that must stay secret."""
+
+import os
+import threading
+from pathlib import Path
+
+import pytest
+
+from tests.lab.cluster import Admin, numbered_nodes
+from tests.lab.rig.spec import BMC_PASSWORD
+
+
+def test_dead_bmc_wrong_password_and_no_address_are_reported_and_the_others_proceed(start_lab):
+    lab = start_lab(numbered_nodes(4))
+    lab.set_faults("n1", bmc_dead=True)
+    faults = {"n2": {"clues_bmc_password": "wrong"}, "n3": {"clues_bmc_address": None}}
+    admin = Admin(lab, host_vars=faults, clues_power_timeout="2s", clues_idle_time=0)
+    finished = admin.reconcile(check=False)
+    assert finished.returncode == 1
+    told = {line.split(": ")[2]: line for line in finished.stderr.splitlines()}
+    assert "no answer" in told["n1"] and "password" in told["n2"] and "clues_bmc_address" in told["n3"]
+    lab.wait_for(lambda: admin.powered() == {"n1", "n2", "n3"}, "n4 to stop")
+    assert {lab.node_state(name) for name in ("n1", "n2", "n3")} == {"IDLE"}
+
+    report = admin.json("doctor", check=False)
+    assert {node for each in report["findings"] if not each["ok"] for node in each["nodes"]} == {"n1", "n2", "n3"}
+
+
+def test_nodes_that_do_not_come_back_or_fail_their_check_are_replaced(start_lab):
+    lab = start_lab(numbered_nodes(3))
+    checks = {"n2": {"clues_health_check": "sh -c 'echo no scratch; exit 3'"}, "n3": {"clues_health_check": "true"}}
+    admin = Admin(lab, host_vars=checks, clues_boot_timeout="10s")
+    admin.clues("poweroff", "--wait", "n[1-3]")
+    lab.set_faults("n1", boots=False)
+    job = lab.sbatch("--wrap=hostname > where")
+    admin.pass_until(lambda: admin.is_done(job), "the job", lambda: admin.reconcile(check=False))
+    assert (lab.dir / "where").read_text() == "n3\n"
+    assert "not back" in admin.node("n1")["error"]
+    last = admin.node("n2")["history"][-1]
+    assert (last["event"], last["exit_code"]) == ("boot_failed", 3) and "no scratch" in last["output"]
+    assert "DRAIN" in lab.node_state("n2")
+
+
+def test_node_that_ignores_its_shutdown_is_cut_only_where_the_site_allows_it(start_lab):
+    lab = start_lab(numbered_nodes(2), slurm_conf={"SlurmdTimeout": 10})
+    admin = Admin(lab, host_vars={"n1": {"clues_hard_off": True}}, clues_stop_timeout="6s")
+    for name in ("n1", "n2"):
+        lab.set_faults(name, ignores_shutdown=True)
+    admin.pass_until(lambda: "DRAIN" in lab.node_state("n2"), "the nodes to be closed")
+    assert admin.powered() == {"n1", "n2"}
+    admin.pass_until(lambda: lab.node_state("n2") == "IDLE", "n2 to be reopened", lambda: admin.reconcile(check=False))
+    assert [(event.node, event.kind) for event in lab.events() if event.is_stop] == [("n1", "cut")]
+    assert admin.node("n2")["reason"] == "backing_off"
+
+
+@pytest.mark.parametrize("door", ["reconcile", "playbook"])
+def test_vaulted_password_reaches_no_file_output_or_process_list(start_lab, door):
+    lab = start_lab(numbered_nodes(1))
+    (lab.dir / "key").write_text("open sesame\n")
+    sealed = lab.run("ansible-vault", "encrypt_string", "--vault-password-file=key", input=BMC_PASSWORD).stdout
+    admin = Admin(lab, clues_bmc_password=None, clues_idle_time=0)
+    (lab.dir / "group_vars").mkdir()
+    (lab.dir / "group_vars" / "clues_nodes.yml").write_text(f"clues_bmc_password: {sealed[sealed.index('!vault') :]}\n")
+    run, home = getattr(admin, door), lab.layout.homes / "root"
+
+    locked = run(check=False)
+    assert locked.returncode == 2 and "--vault-password-file" in locked.stdout + locked.stderr
+    assert lab.node_state("n1") == "IDLE" and admin.node("n1")["failures"] == 0
+
+    seen, done = set(), threading.Event()
+
+    def look():
+        files = [Path(folder, name) for top in (home, lab.dir) for folder, _, names in os.walk(top) for name in names]
+        for path in [*files, *Path("/proc").glob("[0-9]*/cmdline")]:
+            try:
+                if not path.is_symlink() and path.is_file() and BMC_PASSWORD.encode() in path.read_bytes():
+                    seen.add(path)
+            except OSError:
+                continue
+
+    def keep_looking():
+        while not done.wait(0.05):
+            look()
+
+    spy = threading.Thread(target=keep_looking)
+    spy.start()
+    try:
+        verbose = ["-vvv"] if door == "playbook" else []
+        finished = run("--vault-password-file=key", *verbose)
+    finally:
+        done.set()
+        spy.join()
+    lab.wait_for(lambda: not admin.powered(), "the node to stop")
+    admin.clues("capture", "saved")
+    look()
+    assert not seen and BMC_PASSWORD not in finished.stdout + finished.stderr
