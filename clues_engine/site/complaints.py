@@ -21,6 +21,7 @@ _PLAINER = {
     r'Invalid "(\w+)" entry for "(\w+)" group': r"the \1 of the group \2 must be a mapping; write `name:`, no dash",
     r"Could not process '(.*?)': failed to combine": r"\1 holds no variables; write `name: value` on each line",
 }
+_INI = ("toml", "ini")
 _SKIPPED = re.compile(r"Skipping (?:unexpected )?key \(([\w.-]*).*?\) in group \(([\w.-]*)")
 
 
@@ -90,11 +91,14 @@ class Complaints:
                 f"the inventory {path} starts with a byte order mark, which Ansible's INI parser cannot read; "
                 "save it as UTF-8 without BOM"
             )
+        if "yaml" not in self._failures and parser == "ini" and _meant(path, content) != _INI:
+            return f"Ansible cannot read {path} as INI, which its name stands for; if it is YAML, end the name in .yml"
         failure = self._failures[parser]
         if parser == "script":
             return f"the inventory script {path} failed: {_without_quotation(failure)}; try it with --list"
         problem = vault_remedy(failure) or _describe(failure).replace(f" ({path})", "").replace(f"({path}, ", "(")
-        return f"Ansible cannot read the inventory {path}: {problem}"
+        pasted = "; it holds no-break spaces, so replace those with plain ones" if b"\xc2\xa0" in content else ""
+        return f"Ansible cannot read the inventory {path}: {problem}{pasted}"
 
 
 def _meant(path: Path, content: bytes) -> tuple[str, ...]:
@@ -105,7 +109,7 @@ def _meant(path: Path, content: bytes) -> tuple[str, ...]:
         return ("auto",)
     if path.suffix in (".yml", ".yaml", ".json") or not re.search(rb"^(\xef\xbb\xbf)?\[\w", content, re.MULTILINE):
         return ("toml", "yaml", "ini")
-    return ("toml", "ini")
+    return _INI
 
 
 def _describe(error: BaseException) -> str:

@@ -46,7 +46,9 @@ class Variables:
     def refuse_unknown(self) -> None:
         for name in sorted(self._ours - SETTINGS.keys()):
             # With a slip in the syntax, a value becomes part of the name.
-            word = re.split(r"[^\w-]", name)[0]
+            word = re.split(r"[^\w-]", name.strip())[0]
+            if "\N{NO-BREAK SPACE}" in name:
+                raise BadVariable(self.host, f"{word} is written with no-break spaces; replace them with plain ones")
             if word in SETTINGS:
                 raise BadVariable(self.host, f"{word} runs into its value; write `name: value`, or in INI `name=value`")
             raise BadVariable(self.host, f"{word} is not a setting; did you mean {_nearest(word)}?")
@@ -111,7 +113,7 @@ def _empty(written: object) -> bool:
 @lru_cache(maxsize=4096)
 def _is_meant_for_us(name: str) -> bool:
     """Also CLUES_DRY_RUN and clue_dry_run, which would otherwise be ignored without a word."""
-    prefix, _, rest = name.lower().replace("-", "_").partition("_")
+    prefix, _, rest = name.strip().lower().replace("-", "_").partition("_")
     return name.startswith("clues_") or (prefix in _PREFIXES and f"clues_{rest}" in SETTINGS)
 
 
