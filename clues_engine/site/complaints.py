@@ -1,6 +1,7 @@
 """Hear what Ansible only logs about an inventory, and say it in one line that quotes no password."""
 
 import math
+import os
 import re
 import traceback
 from pathlib import Path
@@ -120,6 +121,8 @@ def _describe(error: BaseException) -> str:
     place = next((each for each in places if re.search(r"line \d+\)$", each)), places[0] if places else "")
     if any(isinstance(each, UnicodeError) for each in causes):
         return f"a file is not in UTF-8{place}; save it as UTF-8"
+    if denied := next((each for each in causes if isinstance(each, PermissionError) and each.filename), None):
+        return f"this user may not read {os.fsdecode(denied.filename)}; mend its permissions"
     for pattern, plain in _PLAINER.items():
         if known := re.search(pattern, str(error)):
             return known.expand(plain)
