@@ -18,8 +18,11 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
+from clues_engine.store.store import Store
 from tests.integration.modules.harness import ansible
 from tests.integration.modules.ipmi_sim import PASSWORD, USERNAME, simulated_bmcs
+from tests.integration.test_slurm_commands import StandIn
+from tests.unit.slurm.samples import node, partition
 
 PARALLEL = 32
 
@@ -52,9 +55,32 @@ def playbook(bmcs, folder):
     return wake
 
 
+def reconcile(bmcs, folder):
+    """A whole pass from a new store. Slurm's replies are canned: every node is asleep, and all are wanted as spares."""
+    names = [f"n{number}" for number in range(len(bmcs))]
+    asleep = {"state": "DOWN+DRAIN+NOT_RESPONDING", "free": "\n   Reason=clues: asleep [root@2020-01-01T00:00:00]"}
+    StandIn(folder).says(
+        nodes="".join(node(name, **asleep) for name in names), partitions=partition(nodes=",".join(names))
+    )
+    settings = {"clues_power": "ipmi", "clues_bmc_username": USERNAME, "clues_bmc_password": PASSWORD}
+    settings |= {"clues_max_booting": "unlimited", "clues_spare_nodes": len(names), "clues_slurm_bin_dir": str(folder)}
+    hosts = {name: {"clues_bmc_address": bmc.address} for name, bmc in zip(names, bmcs, strict=True)}
+    (folder / "site.json").write_text(json.dumps({"clues_nodes": {"hosts": hosts, "vars": settings}}))
+
+    def clues(*args):
+        environment = {**os.environ, "XDG_CACHE_HOME": str(folder), "XDG_STATE_HOME": str(folder)}
+        argv = [Path(sys.executable).with_name("clues"), *args, "-i", folder / "site.json"]
+        subprocess.run(argv, env=environment, stdout=subprocess.DEVNULL, check=True)
+
+    # As from cron, an earlier pass has cached the inventory and made the store.
+    Store.create(f"sqlite:///{folder}/clues/state.db")
+    clues("plan")
+    return lambda: clues("reconcile")
+
+
 # A contender is given the BMCs, all off, and an empty folder. It prepares, and returns the function to time.
 BASELINE = f"{PARALLEL} parallel ipmitool calls"
-CONTENDERS = {BASELINE: ipmitool, "ansible-playbook, one ipmi_power task": playbook}
+CONTENDERS = {BASELINE: ipmitool, "ansible-playbook, one ipmi_power task": playbook, "clues reconcile": reconcile}
 
 
 def time_once(name, bmcs, root):

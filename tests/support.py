@@ -29,6 +29,7 @@ def need_root():
 def outside_data(*parts):
     """A path in the optional folder of third-party captures that CLUES_TEST_DATA names."""
     root = os.environ.get("CLUES_TEST_DATA")
-    if not root or not Path(root, *parts).exists():
-        pytest.skip(f"set CLUES_TEST_DATA to a folder that holds {'/'.join(parts)}")
-    return Path(root, *parts)
+    for folder in ("", "data", "..") if root else ():
+        if (path := Path(root, folder, *parts)).exists():
+            return path
+    return pytest.skip(f"set CLUES_TEST_DATA to a folder that holds {'/'.join(parts)}")

@@ -1,0 +1,53 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+export PATH := $(BIN):$(PATH)
+
+.PHONY: demo test lint docs benchmark campaign check-install
+
+demo: $(VENV)/.installed
+	$(BIN)/clues demo
+
+# Most tests wait on daemons rather than compute, so there are more workers than a small machine has cores.
+test: $(VENV)/.installed-dev
+	tests/lab/install-packages.sh
+	$(BIN)/pytest --numprocesses=4 --dist=worksteal $(ARGS)
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/ansible-lint --offline
+
+docs: $(VENV)/.installed
+	$(BIN)/python -m clues_engine.site.reference > docs/settings.md
+
+benchmark: $(VENV)/.installed-dev
+	tests/lab/install-packages.sh
+	$(BIN)/python benchmarks/planning.py
+	$(BIN)/python benchmarks/bmc.py
+	$(BIN)/python benchmarks/latency.py
+
+campaign: $(VENV)/.installed-dev
+	tests/lab/install-packages.sh
+	CLUES_FAULT_SEEDS=300 $(BIN)/pytest --numprocesses=2 tests/integration/test_random_faults.py
+	CLUES_DIFFERENTIAL_JOBS=500 $(BIN)/pytest tests/lab/test_differential.py
+
+check-install: $(VENV)/.installed-dev
+	CLUES_FRESH_INSTALL=1 $(BIN)/pytest tests/integration/test_install.py
+
+$(VENV)/bin/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("CLUES needs Python 3.11 or newer: make PYTHON=...")'
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || { \
+	    echo "This Python cannot make a virtual environment without the package python3-venv."; \
+	    [ "$$(id -u)" = 0 ] && echo "Installing it." && apt-get update --quiet && apt-get install --quiet --yes python3-venv; }
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml | $(VENV)/bin/pip
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+$(VENV)/.installed-dev: pyproject.toml | $(VENV)/bin/pip
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@ $(VENV)/.installed

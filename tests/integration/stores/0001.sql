@@ -1,0 +1,89 @@
+-- A store in format 0001. Every later release must open it.
+BEGIN TRANSACTION;
+CREATE TABLE alembic_version (
+	version_num VARCHAR(32) NOT NULL,
+	CONSTRAINT alembic_version_pkc PRIMARY KEY (version_num)
+);
+INSERT INTO "alembic_version" VALUES('0001');
+CREATE TABLE disabled (
+	name TEXT NOT NULL,
+	note TEXT NOT NULL,
+	PRIMARY KEY (name)
+);
+INSERT INTO "disabled" VALUES('n1','fans');
+CREATE TABLE history (
+	id INTEGER NOT NULL,
+	pass_id TEXT,
+	at DOUBLE NOT NULL,
+	node TEXT,
+	event TEXT NOT NULL,
+	"before" TEXT,
+	"after" TEXT,
+	cause TEXT NOT NULL,
+	ok BOOLEAN NOT NULL,
+	exit_code INTEGER,
+	output TEXT NOT NULL,
+	PRIMARY KEY (id)
+);
+INSERT INTO "history" VALUES(1,'85954ea4bdbf7bba',1.80000000058475327496e+09,'n1','close','awake','closing','it has been idle for long enough (2h)',1,NULL,'');
+INSERT INTO "history" VALUES(2,'85954ea4bdbf7bba',1.80000000058478069296e+09,'n2','close','awake','closing','it has been idle for long enough (2h)',1,NULL,'');
+INSERT INTO "history" VALUES(3,'85954ea4bdbf7bba',1.80000000060058403016e+09,'n1','stop','closing','stopping','it has been idle for long enough (2h)',1,NULL,'');
+INSERT INTO "history" VALUES(4,'85954ea4bdbf7bba',1.80000000060061645509e+09,'n2','stop','closing','stopping','it has been idle for long enough (2h)',1,NULL,'');
+INSERT INTO "history" VALUES(5,'85954ea4bdbf7bba',1.80000000060842394837e+09,'n1','power_off',NULL,NULL,'it has been idle for long enough (2h)',1,NULL,'off done');
+INSERT INTO "history" VALUES(6,'85954ea4bdbf7bba',1.80000000060843706132e+09,'n2','power_off',NULL,NULL,'it has been idle for long enough (2h)',1,NULL,'off done');
+INSERT INTO "history" VALUES(7,'aa5c2abd48f2ad31',1.80000003001493215568e+09,'n1','stopped','stopping','asleep','it has been idle for long enough (2h)',1,NULL,'its power is off');
+INSERT INTO "history" VALUES(8,'aa5c2abd48f2ad31',1.80000003001496553418e+09,'n2','stopped','stopping','asleep','it has been idle for long enough (2h)',1,NULL,'its power is off');
+INSERT INTO "history" VALUES(9,'a8f41bcf1b8cff79',1.80000009002172827723e+09,'n2','wake','asleep','booting','a waiting job needs it (job 1)',1,NULL,'');
+INSERT INTO "history" VALUES(10,'a8f41bcf1b8cff79',1.80000009002988767626e+09,'n2','boot_failed','booting','failed','a waiting job needs it (job 1)',0,7,'no answer');
+INSERT INTO "history" VALUES(11,'a8f41bcf1b8cff79',1.80000009007123947142e+09,NULL,'pass',NULL,NULL,'',0,NULL,'n2: boot failed: no answer');
+INSERT INTO "history" VALUES(12,NULL,1800000090.0,NULL,'pause',NULL,NULL,'',1,NULL,'');
+CREATE TABLE lease (
+	id INTEGER NOT NULL,
+	token TEXT,
+	holder TEXT,
+	expires_at DOUBLE,
+	PRIMARY KEY (id)
+);
+INSERT INTO "lease" VALUES(1,NULL,NULL,1.79820847934255981445e+09);
+CREATE TABLE nodes (
+	name TEXT NOT NULL,
+	phase TEXT NOT NULL,
+	since DOUBLE,
+	cause TEXT NOT NULL,
+	answered_at DOUBLE,
+	powered BOOLEAN,
+	powered_at DOUBLE,
+	stopped_at DOUBLE,
+	was_cut BOOLEAN NOT NULL,
+	daemon_started_at DOUBLE,
+	seen_down BOOLEAN NOT NULL,
+	awake_since DOUBLE,
+	idle_since DOUBLE,
+	boot_failures INTEGER NOT NULL,
+	stop_failures INTEGER NOT NULL,
+	failed_at DOUBLE,
+	error TEXT NOT NULL,
+	PRIMARY KEY (name)
+);
+INSERT INTO "nodes" VALUES('n1','asleep',1.80000003001493215568e+09,'it has been idle for long enough (2h)',NULL,0,1.80000003001497817043e+09,1.80000000060058403016e+09,0,1799991000.0,0,NULL,NULL,0,0,NULL,'');
+INSERT INTO "nodes" VALUES('n2','failed',1.80000009002988767626e+09,'a waiting job needs it (job 1)',1.80000009002991080281e+09,NULL,1.80000009002991151812e+09,1.80000000060061645509e+09,0,1799991000.0,0,NULL,NULL,1,0,1.80000009002988767626e+09,'no answer');
+CREATE TABLE site (
+	id INTEGER NOT NULL,
+	mode TEXT NOT NULL,
+	mode_note TEXT NOT NULL,
+	mode_since DOUBLE,
+	last_pass_at DOUBLE,
+	last_pass_error TEXT NOT NULL,
+	last_success_at DOUBLE,
+	PRIMARY KEY (id)
+);
+INSERT INTO "site" VALUES(1,'paused','by root',1800000090.0,1.80000009007123947142e+09,'n2: boot failed: no answer',1.80000006001802182204e+09);
+CREATE TABLE stalls (
+	job TEXT NOT NULL,
+	since DOUBLE NOT NULL,
+	tried_at DOUBLE NOT NULL,
+	PRIMARY KEY (job)
+);
+CREATE INDEX history_by_node ON history (node, id);
+CREATE INDEX history_by_pass ON history (pass_id);
+COMMIT;
