@@ -96,7 +96,7 @@ def _switch(source: Source, site: Site, order: "Order", check: bool, as_json: bo
     elif order.only_ours:
         say(
             [
-                ("" if total.errors else "every node of ours is awake and open; ")
+                ("" if total.errors else f"{fold(order.names)}: none is left asleep or closed by us; ")
                 + "nothing will sleep until `clues resume`"
             ]
         )

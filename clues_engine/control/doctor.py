@@ -123,6 +123,7 @@ def _reach(site: Site, source: Source, hosts: list[Host], outlook: Outlook | Non
         access=site.access,
         settings=site.settings,
         hosts={h.name: h for h in hosts},
+        hostnames=outlook.hostnames(hosts) if outlook else {},
         actions=actions,
     )
     rows = []

@@ -3,6 +3,7 @@
 import ipaddress
 import socket
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 
 from msgspec import Struct
@@ -12,7 +13,7 @@ from clues_engine.lrms.connect import connect
 from clues_engine.model.cluster import Snapshot
 from clues_engine.model.nodeset import short_name
 from clues_engine.model.plan import Moment, Orders, Plan
-from clues_engine.model.site import Site
+from clues_engine.model.site import Host, Site
 from clues_engine.model.state import State
 from clues_engine.power.decide import decide
 from clues_engine.store.store import Store
@@ -23,6 +24,10 @@ class Outlook(Struct, frozen=True):
     state: State
     moment: Moment
     plan: Plan
+
+    def hostnames(self, hosts: Iterable[Host]) -> dict[str, str]:
+        known = {node.name: node.hostname for node in self.snapshot.nodes}
+        return {host.name: known[host.node_name] for host in hosts if host.node_name in known}
 
 
 def read_scheduler(site: Site) -> Snapshot:

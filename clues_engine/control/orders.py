@@ -68,7 +68,7 @@ def forget_failures(store: Store, names: Collection[str]) -> None:
     try:
         known = {name: record for name, record in store.state().records.items() if name in names}
         records = {
-            name: replace(each, boot_failures=0, stop_failures=0, failed_at=None, error="")
+            name: replace(each, boot_failures=0, stop_failures=0, distrusted=False, failed_at=None, error="")
             for name, each in known.items()
         }
         store.save(

@@ -54,12 +54,14 @@ def begin(site: Site, orders: Orders, pid: int, clock_offset_s: float = 0) -> tu
         raise
     actions = outlook.plan.actions
     names = actions.needing_ansible() | actions.open.keys()
+    hosts = {host.name: host for host in site.hosts if host.name in names}
     return outlook, Work(
         token=token,
         state_url=f"sqlite:///{store.path}",
         access=site.access,
         settings=site.settings,
-        hosts={host.name: host for host in site.hosts if host.name in names},
+        hosts=hosts,
+        hostnames=outlook.hostnames(hosts.values()),
         actions=actions,
         ordered=orders.wake | orders.sleep,
         blind=outlook.snapshot.blind,

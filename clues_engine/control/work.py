@@ -26,6 +26,7 @@ class Work(Struct, frozen=True, kw_only=True):
     access: Access
     settings: SiteSettings
     hosts: dict[str, Host]  # those that are acted on
+    hostnames: dict[str, str]  # what the scheduler says that their machines call themselves
     actions: Actions
     ordered: frozenset[str] = frozenset()
     blind: str | None = None

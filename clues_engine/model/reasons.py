@@ -46,7 +46,7 @@ class Reason(_Explained):
     PAUSED = "paused", "CLUES is paused; `clues resume` undoes that"
     SLEEPING_STOPPED = "sleeping_stopped", "all sleeping is stopped; `clues resume` undoes that"
     BLIND = "blind", "the scheduler cannot be read in full"
-    QUARANTINED = "quarantined", "it failed too often; mend it and run `clues resetstate`"
+    QUARANTINED = "quarantined", "it is in quarantine; mend it and run `clues resetstate`"
     BACKING_OFF = "backing_off", "it failed, and will be tried again later"
     BOOT_LIMIT = "boot_limit", "it is wanted, but clues_max_booting nodes are booting already"
     STOP_LIMIT = "stop_limit", "it could sleep, but clues_max_stopping nodes are stopping already"

@@ -71,6 +71,7 @@ class SiteSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     max_failures: int = 3
     max_failed_boots: int = 5
     retry_delay_s: float = 60
+    quarantine_time_s: float = 3600
     power_timeout_s: float = 20
     power_check_interval_s: float = 3600
     wake_ahead_s: float = 600

@@ -34,6 +34,7 @@ class Record(Struct, frozen=True, kw_only=True):
     idle_since: float | None = None  # only where the scheduler does not keep it
     boot_failures: int = 0
     stop_failures: int = 0
+    distrusted: bool = False  # its BMC may be another machine's, so only an operator ends its quarantine
     failed_at: float | None = None
     error: str = ""
 

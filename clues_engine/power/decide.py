@@ -203,7 +203,9 @@ class _Decision:
         nearly_up = set(self._open)
         for gang in self._demand.gangs.values():
             views = {index: each for index in gang.nodes if (each := self._by_node.get(self._capacity.names[index]))}
-            closed = [view.host.name for view in views.values() if view.node.ours and not view.host.dry_run]
+            # A node that this pass may not act on is not waited for: it might never come.
+            coming = (view for view in views.values() if not view.host.dry_run and not self._hands_off(view))
+            closed = [view.host.name for view in coming if view.node.ours]
             own = [views[index].host.name for index in gang.own if index in views and views[index].node.ours]
             own = [name for name in own if name not in self._orders.wake]
             if nearly_up.issuperset(closed):
@@ -258,6 +260,8 @@ class _Decision:
             elif fate.reason in _WORTH_A_WARNING or (view and view.record.phase is Phase.FOREIGN and view.record.error):
                 by_text[str(fate)].append(name)
         warnings = [f"{fold(names)}: {text}" for text, names in by_text.items()]
+        if strays := [node.name for node in self._snapshot.nodes if node.ours and node.name not in self._by_node]:
+            warnings.append(f"{fold(strays)}: closed with our mark, but not managed by this inventory, so never woken")
         control = self._context.control
         if control.mode is not Mode.RUNNING:
             warnings.append(

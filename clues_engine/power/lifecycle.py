@@ -1,6 +1,7 @@
 """A node's phases and every legal move between them."""
 
 from enum import StrEnum
+from math import inf
 from typing import Any
 
 from msgspec.structs import replace
@@ -58,6 +59,7 @@ MOVES: dict[Event, tuple[set[Phase], Phase]] = {
 
 _STOP_FAILURES = {Event.SLEEP_REFUSED, Event.NOT_STOPPED, Event.STOP_HUNG}
 _MAX_BACK_OFF_S = 3600
+_MAX_QUARANTINE_S = 86400
 
 
 def _side_effects(record: Record, event: Event, now: float, output: str) -> dict[str, Any]:
@@ -94,14 +96,22 @@ def move(
     return replace(record, phase=target, since=now, cause=cause, **changes), entry
 
 
-def is_quarantined(record: Record, settings: SiteSettings) -> bool:
-    return max(record.boot_failures, record.stop_failures) >= settings.max_failures
+def has_failed_too_often(record: Record, settings: SiteSettings) -> bool:
+    return record.distrusted or max(record.boot_failures, record.stop_failures) >= settings.max_failures
 
 
-def back_off_left_s(record: Record, settings: SiteSettings, now: float) -> float:
-    """How long until a node that failed is tried again. The wait doubles with each failure in a row."""
+def wait_left_s(record: Record, settings: SiteSettings, now: float) -> float:
+    """How long until a node that failed is tried again. The wait doubles with each failure in a row.
+
+    Quarantine ends too. Otherwise a short outage of the BMCs' network would strand every node that was tried in it.
+    """
     failures = max(record.boot_failures, record.stop_failures)
+    if record.distrusted:
+        return inf
     if not failures or record.failed_at is None:
         return 0
-    wait_s = min(settings.retry_delay_s * (1 << min(failures - 1, 20)), max(_MAX_BACK_OFF_S, settings.retry_delay_s))
-    return max(0, record.failed_at + wait_s - now)
+    if has_failed_too_often(record, settings):
+        first_s, doublings, most_s = settings.quarantine_time_s, failures - settings.max_failures, _MAX_QUARANTINE_S
+    else:
+        first_s, doublings, most_s = settings.retry_delay_s, failures - 1, _MAX_BACK_OFF_S
+    return max(0, record.failed_at + max(first_s, min(first_s * (1 << min(doublings, 20)), most_s)) - now)

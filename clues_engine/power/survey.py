@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from clues_engine.model.cluster import Node, Snapshot
-from clues_engine.model.site import Host, Site, SiteSettings, Sleep
+from clues_engine.model.site import Host, Site, Sleep
 from clues_engine.model.state import Entry, Phase, Record, State
 from clues_engine.model.units import format_duration
 from clues_engine.power.lifecycle import Event, move
@@ -58,7 +58,6 @@ class Survey:
         self.entries: list[Entry] = []
         self.views: list[View] = []
         self._now = now
-        self._settings: SiteSettings = site.settings
         # Twice the scheduler's own time-out, after which an answer cannot be a stale one.
         self._notice_s = float("inf") if snapshot.notice_s is None else 2 * snapshot.notice_s
         nodes = {node.name: node for node in snapshot.nodes}
@@ -171,7 +170,7 @@ class Survey:
         elif view.node.responding and self._now - (record.stopped_at or self._now) >= self._notice_s:
             # It never went down, so the stop may have hit some other machine: no second try.
             problem = "its power was reported off, yet it never left the scheduler; check that the BMC is this node's"
-            self._move(view, Event.NOT_STOPPED, problem, stop_failures=self._settings.max_failures)
+            self._move(view, Event.NOT_STOPPED, problem, distrusted=True)
 
     def _ready(self, view: View) -> None:
         # A node that passed our own check may still be missed by the scheduler, which pings it when it is opened.

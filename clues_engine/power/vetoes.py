@@ -10,7 +10,7 @@ from clues_engine.model.reasons import Reason
 from clues_engine.model.site import Power, SiteSettings
 from clues_engine.model.state import Control, Mode
 from clues_engine.model.units import format_duration
-from clues_engine.power.lifecycle import back_off_left_s, is_quarantined
+from clues_engine.power.lifecycle import has_failed_too_often, wait_left_s
 from clues_engine.power.survey import View
 
 
@@ -49,6 +49,10 @@ def _no_power(view: View, _: Context) -> Fate | None:
     return Fate(Reason.MISCONFIGURED, view.host.problem) if view.host.problem and not view.host.dry_run else None
 
 
+def _distrusted(view: View, _: Context) -> Fate | None:
+    return Fate(Reason.QUARANTINED, view.record.error) if view.record.distrusted else None
+
+
 def _blind(_: View, context: Context) -> Fate | None:
     return Fate(Reason.BLIND, context.snapshot.blind) if context.snapshot.blind else None
 
@@ -77,13 +81,13 @@ def _planned(view: View, _: Context) -> Fate | None:
     return Fate(Reason.PLANNED) if view.node.planned else None
 
 
-def _quarantined(view: View, context: Context) -> Fate | None:
-    return Fate(Reason.QUARANTINED, view.record.error) if is_quarantined(view.record, context.settings) else None
-
-
-def _backing_off(view: View, context: Context) -> Fate | None:
-    left_s = back_off_left_s(view.record, context.settings, context.now)
-    return Fate(Reason.BACKING_OFF, f"in {format_duration(left_s)}: {view.record.error}") if left_s else None
+def _failed_lately(view: View, context: Context) -> Fate | None:
+    record = view.record
+    if not (left_s := wait_left_s(record, context.settings, context.now)):
+        return None
+    if has_failed_too_often(record, context.settings):
+        return Fate(Reason.QUARANTINED, record.error)
+    return Fate(Reason.BACKING_OFF, f"in {format_duration(left_s)}: {record.error}")
 
 
 def _min_awake_time(view: View, context: Context) -> Fate | None:
@@ -107,20 +111,19 @@ def _progress(so_far_s: float, wanted_s: float) -> str:
 
 
 # An operator's order overrides the policy rules, and never the safety ones.
-SLEEP_SAFETY: tuple[Rule, ...] = (_busy, _head_node, _controller, _no_power, _blind)
+SLEEP_SAFETY: tuple[Rule, ...] = (_busy, _head_node, _controller, _no_power, _distrusted, _blind)
 SLEEP_POLICY: tuple[Rule, ...] = (
     _disabled,
     _stopped,
     _maintenance,
     _wanted,
     _planned,
-    _quarantined,
-    _backing_off,
+    _failed_lately,
     _min_awake_time,
     _idle_time,
 )
 WAKE_SAFETY: tuple[Rule, ...] = (_no_power,)
-WAKE_POLICY: tuple[Rule, ...] = (_disabled, _quarantined, _backing_off)
+WAKE_POLICY: tuple[Rule, ...] = (_disabled, _failed_lately)
 
 
 def first(rules: tuple[Rule, ...], view: View, context: Context) -> Fate | None:

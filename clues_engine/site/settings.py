@@ -194,6 +194,12 @@ SECTIONS: dict[str, dict[str, Setting]] = {
         "clues_max_failures": Setting(
             _SITE, values.limit, "3", "Failed boots, or failed stops, in a row that quarantine a node."
         ),
+        "clues_quarantine_time": Setting(
+            _SITE,
+            values.positive_duration,
+            "1h",
+            "How long until a quarantined node gets one more try. It doubles with each, up to a day.",
+        ),
         "clues_max_failed_boots": Setting(
             _SITE,
             values.limit,

@@ -24,6 +24,7 @@ nodes = Table(
     Column("idle_since", Double),
     Column("boot_failures", Integer, nullable=False),
     Column("stop_failures", Integer, nullable=False),
+    Column("distrusted", Boolean, nullable=False),
     Column("failed_at", Double),
     Column("error", Text, nullable=False),
 )

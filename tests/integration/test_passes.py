@@ -180,6 +180,19 @@ def test_node_that_keeps_failing_is_quarantined_until_it_is_reset(tmp_path):
     assert world.jobs()[job].nodes == ("n1",)
 
 
+def test_cluster_recovers_by_itself_from_an_outage_of_all_its_bmcs(tmp_path):
+    world = sleeping(tmp_path)
+    for machine in world.machines.values():
+        machine.bmc = "dead"
+    world.submit()
+    world.run(900, every=60)
+    assert {fate.reason for fate in world.one_pass().outlook.plan.fates.values()} == {Reason.QUARANTINED}
+    for machine in world.machines.values():
+        machine.bmc = "fine"
+    world.run(HOUR + 600, every=120)
+    assert not world.jobs() and not world.lost_jobs
+
+
 def test_many_failed_boots_stop_all_sleeping_but_not_waking(tmp_path):
     world = sleeping(tmp_path, max_failed_boots=2, idle_time_s=60, retry_delay_s=HOUR)
     world.machines["n1"].bmc = world.machines["n2"].bmc = "deaf"
@@ -258,6 +271,7 @@ def test_bmc_that_belongs_to_another_machine_is_tried_only_once(tmp_path):
     errors = world.run(2 * HOUR, every=60)
     assert len(errors) == 1 and "check that the BMC is this node's" in errors[0]
     assert world.calls.count(("off", "elsewhere")) == 1 and not world.node("n1").closed
+    assert world.one_pass(Orders(sleep=frozenset({"n1"}))).outlook.plan.fates["n1"].reason is Reason.QUARANTINED
 
 
 def test_node_that_is_switched_on_by_hand_is_opened(tmp_path):

@@ -1,6 +1,7 @@
 """The safety rules, against real Slurm."""
 
 import random
+import re
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -67,6 +68,20 @@ def test_nodes_that_are_not_ours_or_not_empty_are_left_alone(start_lab):
 
     admin.clues("poweron", "--force", "n4")
     assert lab.is_on("n4") and lab.node_reason("n4") == "bad DIMM"
+    assert admin.killed() == []
+
+
+def test_node_that_stops_itself_is_not_told_to_if_a_job_won_or_the_login_leads_elsewhere(start_lab):
+    lab = start_lab(numbered_nodes(4))
+    land = "sbatch -w n1 --wrap='sleep 600' >&2; until $real show node n1 | grep -q State=MIXED; do sleep 0.1; done"
+    faults = {"n2": {"ansible_host": lab.hosts["n4"].address}}
+    slurm = wrap_slurm(lab, scontrol=ON_DRAIN.format(land))
+    admin = Admin(lab, host_vars=faults, clues_stop_on_node=True, clues_slurm_bin_dir=slurm, clues_idle_time=0)
+    admin.inventory.write_text(re.sub(r"    n4:\n(      .*\n)+", "", admin.inventory.read_text()))
+    result = admin.json("reconcile", check=False)
+    assert (result["slept"], result["opened"]) == (["n3"], ["n1"])
+    assert "a machine called n4, not n2" in result["errors"][0]
+    lab.wait_for(lambda: admin.powered() == {"n1", "n2", "n4"}, "n3 to stop")
     assert admin.killed() == []
 
 

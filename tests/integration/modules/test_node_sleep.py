@@ -6,6 +6,7 @@ is covered by a fake, and PATH holds only fakes. With its own PID namespace, eve
 
 import os
 import shutil
+import socket
 
 import pytest
 
@@ -98,6 +99,11 @@ def node(tmp_path):
 def test_able_node_sleeps_through_systemctl(node, method):
     assert node.sleep(method=method)["sent"]
     assert node.ran == [f"systemctl {method}"]
+
+
+def test_machine_with_another_name_than_the_one_meant_is_refused(node):
+    node.assert_refuses("not some-other-node", hostnames=["some-other-node"])
+    assert node.sleep(hostnames=["alias", f"{socket.gethostname().upper()}.example.org"])["sent"]
 
 
 def test_without_systemd_only_poweroff_works(node):

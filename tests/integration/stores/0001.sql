@@ -25,17 +25,17 @@ CREATE TABLE history (
 	output TEXT NOT NULL,
 	PRIMARY KEY (id)
 );
-INSERT INTO "history" VALUES(1,'85954ea4bdbf7bba',1.80000000058475327496e+09,'n1','close','awake','closing','it has been idle for long enough (2h)',1,NULL,'');
-INSERT INTO "history" VALUES(2,'85954ea4bdbf7bba',1.80000000058478069296e+09,'n2','close','awake','closing','it has been idle for long enough (2h)',1,NULL,'');
-INSERT INTO "history" VALUES(3,'85954ea4bdbf7bba',1.80000000060058403016e+09,'n1','stop','closing','stopping','it has been idle for long enough (2h)',1,NULL,'');
-INSERT INTO "history" VALUES(4,'85954ea4bdbf7bba',1.80000000060061645509e+09,'n2','stop','closing','stopping','it has been idle for long enough (2h)',1,NULL,'');
-INSERT INTO "history" VALUES(5,'85954ea4bdbf7bba',1.80000000060842394837e+09,'n1','power_off',NULL,NULL,'it has been idle for long enough (2h)',1,NULL,'off done');
-INSERT INTO "history" VALUES(6,'85954ea4bdbf7bba',1.80000000060843706132e+09,'n2','power_off',NULL,NULL,'it has been idle for long enough (2h)',1,NULL,'off done');
-INSERT INTO "history" VALUES(7,'aa5c2abd48f2ad31',1.80000003001493215568e+09,'n1','stopped','stopping','asleep','it has been idle for long enough (2h)',1,NULL,'its power is off');
-INSERT INTO "history" VALUES(8,'aa5c2abd48f2ad31',1.80000003001496553418e+09,'n2','stopped','stopping','asleep','it has been idle for long enough (2h)',1,NULL,'its power is off');
-INSERT INTO "history" VALUES(9,'a8f41bcf1b8cff79',1.80000009002172827723e+09,'n2','wake','asleep','booting','a waiting job needs it (job 1)',1,NULL,'');
-INSERT INTO "history" VALUES(10,'a8f41bcf1b8cff79',1.80000009002988767626e+09,'n2','boot_failed','booting','failed','a waiting job needs it (job 1)',0,7,'no answer');
-INSERT INTO "history" VALUES(11,'a8f41bcf1b8cff79',1.80000009007123947142e+09,NULL,'pass',NULL,NULL,'',0,NULL,'n2: boot failed: no answer');
+INSERT INTO "history" VALUES(1,'7428840b109c47ae',1.80000000028513407711e+09,'n1','close','awake','closing','it has been idle for long enough (2h)',1,NULL,'');
+INSERT INTO "history" VALUES(2,'7428840b109c47ae',1.80000000028516077988e+09,'n2','close','awake','closing','it has been idle for long enough (2h)',1,NULL,'');
+INSERT INTO "history" VALUES(3,'7428840b109c47ae',1.80000000029206538203e+09,'n1','stop','closing','stopping','it has been idle for long enough (2h)',1,NULL,'');
+INSERT INTO "history" VALUES(4,'7428840b109c47ae',1.80000000029209375378e+09,'n2','stop','closing','stopping','it has been idle for long enough (2h)',1,NULL,'');
+INSERT INTO "history" VALUES(5,'7428840b109c47ae',1.80000000029534864423e+09,'n1','power_off',NULL,NULL,'it has been idle for long enough (2h)',1,NULL,'off done');
+INSERT INTO "history" VALUES(6,'7428840b109c47ae',1.80000000029536056517e+09,'n2','power_off',NULL,NULL,'it has been idle for long enough (2h)',1,NULL,'off done');
+INSERT INTO "history" VALUES(7,'b715ba07fe6f5360',1.80000003000907278062e+09,'n1','stopped','stopping','asleep','it has been idle for long enough (2h)',1,NULL,'its power is off');
+INSERT INTO "history" VALUES(8,'b715ba07fe6f5360',1.80000003000910305979e+09,'n2','stopped','stopping','asleep','it has been idle for long enough (2h)',1,NULL,'its power is off');
+INSERT INTO "history" VALUES(9,'92306d67e48fb233',1.80000009000754404063e+09,'n2','wake','asleep','booting','a waiting job needs it (job 1)',1,NULL,'');
+INSERT INTO "history" VALUES(10,'92306d67e48fb233',1.80000009001144576073e+09,'n2','boot_failed','booting','failed','a waiting job needs it (job 1)',0,7,'no answer');
+INSERT INTO "history" VALUES(11,'92306d67e48fb233',1.80000009002530097961e+09,NULL,'pass',NULL,NULL,'',0,NULL,'n2: boot failed: no answer');
 INSERT INTO "history" VALUES(12,NULL,1800000090.0,NULL,'pause',NULL,NULL,'',1,NULL,'');
 CREATE TABLE lease (
 	id INTEGER NOT NULL,
@@ -44,7 +44,7 @@ CREATE TABLE lease (
 	expires_at DOUBLE,
 	PRIMARY KEY (id)
 );
-INSERT INTO "lease" VALUES(1,NULL,NULL,1.79820847934255981445e+09);
+INSERT INTO "lease" VALUES(1,NULL,NULL,1.79820877460545372958e+09);
 CREATE TABLE nodes (
 	name TEXT NOT NULL,
 	phase TEXT NOT NULL,
@@ -61,12 +61,13 @@ CREATE TABLE nodes (
 	idle_since DOUBLE,
 	boot_failures INTEGER NOT NULL,
 	stop_failures INTEGER NOT NULL,
+	distrusted BOOLEAN NOT NULL,
 	failed_at DOUBLE,
 	error TEXT NOT NULL,
 	PRIMARY KEY (name)
 );
-INSERT INTO "nodes" VALUES('n1','asleep',1.80000003001493215568e+09,'it has been idle for long enough (2h)',NULL,0,1.80000003001497817043e+09,1.80000000060058403016e+09,0,1799991000.0,0,NULL,NULL,0,0,NULL,'');
-INSERT INTO "nodes" VALUES('n2','failed',1.80000009002988767626e+09,'a waiting job needs it (job 1)',1.80000009002991080281e+09,NULL,1.80000009002991151812e+09,1.80000000060061645509e+09,0,1799991000.0,0,NULL,NULL,1,0,1.80000009002988767626e+09,'no answer');
+INSERT INTO "nodes" VALUES('n1','asleep',1.80000003000907278062e+09,'it has been idle for long enough (2h)',NULL,0,1.80000003000911593439e+09,1.80000000029206538203e+09,0,1799991000.0,0,NULL,NULL,0,0,0,NULL,'');
+INSERT INTO "nodes" VALUES('n2','failed',1.80000009001144576073e+09,'a waiting job needs it (job 1)',1.80000009001146888728e+09,NULL,1.80000009001146936415e+09,1.80000000029209375378e+09,0,1799991000.0,0,NULL,NULL,1,0,0,1.80000009001144576073e+09,'no answer');
 CREATE TABLE site (
 	id INTEGER NOT NULL,
 	mode TEXT NOT NULL,
@@ -77,7 +78,7 @@ CREATE TABLE site (
 	last_success_at DOUBLE,
 	PRIMARY KEY (id)
 );
-INSERT INTO "site" VALUES(1,'paused','by root',1800000090.0,1.80000009007123947142e+09,'n2: boot failed: no answer',1.80000006001802182204e+09);
+INSERT INTO "site" VALUES(1,'paused','by root',1800000090.0,1.80000009002530097961e+09,'n2: boot failed: no answer',1.8000000600078873634e+09);
 CREATE TABLE stalls (
 	job TEXT NOT NULL,
 	since DOUBLE NOT NULL,

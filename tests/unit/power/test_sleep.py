@@ -49,7 +49,7 @@ POLICY = {
     Reason.SLEEPING_STOPPED: (idle("n1"), {"state": State(control=Control(Mode.NO_SLEEP))}),
     Reason.MAINTENANCE: (idle("n1", maintenance=True), {}),
     Reason.PLANNED: (idle("n1", planned=True), {}),
-    Reason.QUARANTINED: (idle("n1"), {"state": remembering(stop_failures=3)}),
+    Reason.QUARANTINED: (idle("n1"), {"state": remembering(stop_failures=3, failed_at=NOW - 30 * MINUTE)}),
     Reason.BACKING_OFF: (idle("n1"), {"state": remembering(stop_failures=2, failed_at=NOW - 100)}),
     Reason.MIN_AWAKE_TIME: (idle("n1"), {"state": remembering(awake_since=NOW - HOUR), "min_awake_time_s": 2 * HOUR}),
     Reason.NOT_IDLE_LONG_ENOUGH: (idle("n1"), {"state": remembering(awake_since=NOW - MINUTE)}),
@@ -210,6 +210,15 @@ def test_hours_run_over_the_end_of_the_week():
 )
 def test_without_a_store_the_marks_say_where_a_node_is(node, phase):
     assert plan([node]).records["n1"].phase is phase
+
+
+def test_node_with_our_mark_that_has_left_the_inventory_is_warned_of():
+    decided = decide(site(["n1"]), snapshot([idle("n1"), asleep("n2")]), State(), Moment(NOW))
+    assert [warning.partition(":")[0] for warning in decided.warnings] == ["n2"]
+
+
+def test_passes_limited_to_two_halves_do_not_hold_a_wide_jobs_nodes_for_each_other():
+    assert plan([booted("n1"), booted("n2")], [pending(min_nodes=2)], orders=Orders(limit=N1)).open == ("n1",)
 
 
 def test_node_that_was_just_opened_counts_as_coming_although_slurm_has_not_pinged_it():

@@ -14,6 +14,7 @@ try:
     from clues_engine.control.steps import Steps
     from clues_engine.control.work import Work
     from clues_engine.model.errors import CluesError, InputError
+    from clues_engine.site.rendering import shared_templates
 
     from ..plugin_utils import door
     from ..plugin_utils.calls import Calls
@@ -73,7 +74,8 @@ class ActionModule(ActionBase):  # type: ignore[misc]
     def _act(self, step: str, host: str, work: "Work", steps: "Steps", calls: "Calls") -> dict[str, Any]:
         match step:
             case "controller":
-                calls.unlock(work.actions.needing_ansible())
+                with shared_templates():
+                    calls.unlock(work.actions.needing_ansible())
                 steps.on_controller(calls.switch)
                 return {"relays": steps.relays(), "logins": _logins(steps.to_stop(on_node=True), work.actions.check)}
             case "relay":

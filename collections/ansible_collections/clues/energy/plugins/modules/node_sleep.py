@@ -41,6 +41,12 @@ options:
       - With O(wake=wol), the address that the magic packet will carry, in any form that M(clues.energy.wake_on_lan)
         takes. It may be a card's current or permanent address, also inside a bond.
     type: raw
+  hostnames:
+    description:
+      - Refuse unless the machine's host name is one of these, whatever its domain and case. This guards against an
+        address that has come to lead to another machine.
+    type: list
+    elements: str
   delay:
     description: Seconds from the module's return to the command, at most 3600.
     type: float
@@ -87,6 +93,8 @@ msg:
   sample: armed Wake-on-LAN on eno1; suspend in 2 s
 """
 
+import socket
+
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.mac import parse_mac
@@ -97,9 +105,16 @@ OPTIONS = {
     "method": {"type": "str", "choices": ["poweroff", "suspend", "hibernate"], "default": "poweroff"},
     "wake": {"type": "str", "choices": ["bmc", "wol", "other"], "default": "other"},
     "mac": {"type": "raw"},
+    "hostnames": {"type": "list", "elements": "str"},
     "delay": {"type": "float", "default": 2},
 }
 LONGEST_DELAY_S = 3600
+
+
+def check_identity(hostnames: list[str] | None) -> None:
+    own = socket.gethostname()
+    if hostnames and own.lower().partition(".")[0] not in {name.lower().partition(".")[0] for name in hostnames}:
+        raise NotReadyError(f"the login leads to a machine called {own}, not {hostnames[0]}; check ansible_host")
 
 
 def cards_to_arm(method: str, wake: str, mac: object) -> list[Card]:
@@ -123,6 +138,7 @@ def main() -> None:
     try:
         if not 0 <= delay_s <= LONGEST_DELAY_S:
             raise NotReadyError(f"delay must be from 0 to {LONGEST_DELAY_S} seconds")
+        check_identity(module.params["hostnames"])
         argv = sleep_command(method)
         cards = cards_to_arm(method, module.params["wake"], module.params["mac"])
         if module.check_mode:

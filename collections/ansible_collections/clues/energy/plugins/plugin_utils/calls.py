@@ -28,7 +28,7 @@ class Calls:
         self._options: dict[str, dict[str, Any] | Outcome] = {}
 
     def _variables(self, name: str) -> Variables:
-        return Variables(name, self._hostvars[name])
+        return Variables.of(name, self._hostvars)
 
     def unlock(self, names: Collection[str]) -> None:
         """Decrypt before anything is touched: a missing vault password is not the nodes' failure."""
@@ -63,7 +63,8 @@ class Calls:
 
     def sleep_node(self, name: str) -> Outcome:
         host = self._work.hosts[name]
-        arguments = {"method": host.sleep.value, "wake": _WAKE_BY.get(host.power, "other")}
+        arguments: dict[str, Any] = {"method": host.sleep.value, "wake": _WAKE_BY.get(host.power, "other")}
+        arguments["hostnames"] = list(filter(None, (host.name, host.node_name, self._work.hostnames.get(name))))
         if host.power is Power.WOL:
             arguments["mac"] = self._variables(name)["clues_mac"]
         result = self._run("clues.energy.node_sleep", arguments)

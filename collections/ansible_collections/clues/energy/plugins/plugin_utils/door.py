@@ -14,13 +14,15 @@ from clues_engine.model.plan import Orders
 from clues_engine.model.site import NODE_GROUP
 from clues_engine.report import summary
 from clues_engine.site.build import build_site
+from clues_engine.site.rendering import shared_templates
 from clues_engine.store.store import LeaseHeld, Store
 
 
 def begin(task_vars: Mapping[str, Any], *, check: bool) -> dict[str, Any]:
     _refuse_unparsed(task_vars)
     names = [str(name) for name in task_vars["groups"].get(NODE_GROUP, [])]
-    site = build_site(names, task_vars["hostvars"])
+    with shared_templates():
+        site = build_site(names, task_vars["hostvars"])
     orders = Orders(limit=frozenset(map(str, task_vars["ansible_play_hosts_all"])))
     if check:
         outlook = observe(site, Store.find(site.settings.state_url), orders)
