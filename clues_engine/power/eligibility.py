@@ -3,6 +3,7 @@
 from math import inf
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from clues_engine.model.cluster import Partition, Reservation, Snapshot
 from clues_engine.model.job import Job, Request, Wait
@@ -25,10 +26,11 @@ class Option(Struct):
     tier: int
     start_at: float
     end_at: float
+    is_simple: bool  # one node could do, and any of the allowed ones
 
 
 class Options(Struct, eq=False):
-    """The ways to run a job, shared by all jobs that ask for the same."""
+    """The ways to run a job, shared by all jobs that ask for the same. The hopeful ways come last."""
 
     ways: list[Option]
     tier: int
@@ -42,7 +44,8 @@ class Eligibility:
         self._reservations = [(each, capacity.named(each.nodes)) for each in snapshot.reservations]
         self._in_maintenance = capacity.named(node.name for node in snapshot.nodes if node.maintenance)
         self._known: dict[tuple[Request, Wait | None, bool, float], Options | JobReason] = {}
-        self._asks: dict[tuple[Request, str | None], Ask] = {}
+        self._asks: dict[tuple[Request, str | None], list[Ask]] = {}
+        self._exclusive = {each.name for each in snapshot.partitions if each.exclusive}
 
     def of(self, job: Job) -> Options | JobReason:
         """The job's options, or why it is no demand."""
@@ -85,7 +88,7 @@ class Eligibility:
         ]
         if not ways:
             return JobReason.IMPOSSIBLE
-        ways.sort(key=lambda way: -way.tier)
+        ways.sort(key=lambda way: (way.ask.hopeful, -way.tier))
         return Options(ways, ways[0].tier, min(way.start_at for way in ways))
 
     def _open_partitions(self, job: Job) -> list[Partition | None] | JobReason:
@@ -127,15 +130,16 @@ class Eligibility:
         start_at: float,
     ) -> list[Option]:
         capacity = self._capacity
-        key = (request, partition.name if partition else None)
-        if key not in self._asks:
-            self._asks[key] = Ask(request, partition, self._snapshot)
         if partition:
             nodes &= self._partitions[partition.name][1]
-        nodes &= ~capacity.named(request.excluded_nodes)
+        if request.excluded_nodes:
+            nodes &= ~capacity.named(request.excluded_nodes)
         required = capacity.named(request.required_nodes)
         if required.bit_count() < len(request.required_nodes):
             return []
+        if required.bit_count() > (request.max_nodes or inf):
+            # A list that is longer than the job may be is one to choose from.
+            nodes, required, request = nodes & required, 0, replace(request, required_nodes=())
         end_at = start_at + (request.time_limit_s or (partition and partition.max_time_s) or inf)
         reserved = self.reserved(start_at, end_at, but=reservation)
         tier = (partition.tier if partition else 1) + (1 << 32 if reservation else 0)
@@ -143,10 +147,27 @@ class Eligibility:
         for choice in request.features:
             suitable = nodes & capacity.passing(choice.every)
             counts = tuple((capacity.passing(test), count) for test, count in choice.counts)
-            ways.append(
-                Option(self._asks[key], suitable, suitable & ~reserved, required, counts, tier, start_at, end_at)
-            )
+            allowed = suitable & ~reserved if reserved else suitable
+            for ask in self._asks_of(request, partition):
+                is_simple = ask.min_nodes == 1 and not counts and not required
+                ways.append(Option(ask, suitable, allowed, required, counts, tier, start_at, end_at, is_simple))
         return ways
+
+    def _asks_of(self, request: Request, partition: Partition | None) -> list[Ask]:
+        key = (request, partition.name if partition else None)
+        if key not in self._asks:
+            asks = self._asks[key] = [Ask(request, partition, self._snapshot)]
+            if asks[0].is_in_doubt():
+                asks.append(Ask(request, partition, self._snapshot, hopeful=True))
+            # Slurm shows a job as exclusive if one of its partitions is. Whether that holds in the others varies.
+            if request.exclusive and key[1] not in self._exclusive and self._exclusive.intersection(request.partitions):
+                asks.append(Ask(replace(request, exclusive=False), partition, self._snapshot, hopeful=True))
+        return self._asks[key]
+
+
+def queue_order(job: Job) -> tuple[int, int, str]:
+    """By priority, and then as they arrived: a scheduler's job numbers only grow."""
+    return -job.priority, len(job.id), job.id
 
 
 def overlaps(reservation: Reservation, start_at: float, end_at: float) -> bool:
@@ -163,4 +184,6 @@ def _within_limits(job: Job, partition: Partition) -> bool:
     else:
         in_time = request.time_limit_s <= (partition.max_time_s or inf)
     max_nodes = inf if partition.max_nodes is None else partition.max_nodes
-    return in_time and request.min_nodes <= max_nodes and partition.min_nodes <= (request.max_nodes or inf)
+    # Slurm does not trim a range of nodes to the partition's: both of its ends must lie within.
+    in_size = partition.min_nodes <= request.min_nodes and (request.max_nodes or request.min_nodes) <= max_nodes
+    return in_time and in_size

@@ -1,14 +1,15 @@
 """Find nodes for one job."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from msgspec import Struct
 
-from clues_engine.power.capacity import AWAKE_TIERS, SLEEPING_TIERS, Capacity, Tier, lowest, members
+from clues_engine.power.bits import lowest, members
+from clues_engine.power.capacity import AWAKE_TIERS, SLEEPING_TIERS, Capacity, Tier
 from clues_engine.power.cover import Group, cover
 from clues_engine.power.eligibility import Option
-from clues_engine.power.offers import Room
+from clues_engine.power.rooms import Room
 
 
 class Candidates(Struct):
@@ -24,61 +25,103 @@ class Candidates(Struct):
 Usefulness = Callable[[int], int]
 
 
-def is_simple(option: Option) -> bool:
-    """Whether one node could do, and any of the allowed ones."""
-    return option.ask.min_nodes == 1 and not option.counts and not option.required
+def now(capacity: Capacity, option: Option, among: int, usefulness: Usefulness) -> list[int] | None:
+    """Nodes on which the job could start as soon as they are awake."""
+    ask = option.ask
+    # What the largest nodes cannot bring falls to each of the others.
+    least_cpus = max(ask.least_cpus, ask.need[1] - (ask.max_nodes - 1) * capacity.most_cpus)
+    among &= capacity.stocked(ask.least_memory_mb(least_cpus), ask.least_gres())
+    if ask.exclusive:
+        among &= capacity.unused
+    if not among:
+        return None
+    if option.is_simple:
+        if (index := _one_awake_node(capacity, option, among)) is not None:
+            return [index]
+        if ask.max_nodes == 1:
+            index = _one_sleeping_node(capacity, option, among, usefulness)
+            return None if index is None else [index]
+    if option.required & ~among or capacity.free_cpus(among, least_cpus) < max(ask.need[1], ask.min_nodes * least_cpus):
+        return None
+
+    def free(tiers: Iterable[Tier]) -> Iterator[Candidates]:
+        for tier in tiers:
+            for room, nodes in capacity.groups(tier, among, least_cpus, fullest_first=False):
+                yield Candidates(nodes, room, (tier,), tier >= Tier.ASLEEP)
+
+    nodes = _from_the_first_that_do(option, free(AWAKE_TIERS), free(SLEEPING_TIERS))
+    if nodes and len(nodes) == 1 and option.is_simple:
+        index = _one_sleeping_node(capacity, option, among, usefulness)
+        return nodes if index is None else [index]
+    return nodes
 
 
-def one_awake_node(capacity: Capacity, option: Option, among: int) -> int | None:
+def ever(capacity: Capacity, option: Option, among: int) -> list[int] | None:
+    """Nodes that would hold the job if they were empty."""
+    shapes = ((nodes & among, room) for room, nodes in capacity.when_empty if nodes & among)
+    if option.is_simple and option.ask.max_nodes == 1:
+        return next(([lowest(nodes)] for nodes, room in shapes if option.ask.fits_alone(room)), None)
+    return _from_the_first_that_do(option, (Candidates(nodes, room, (), False) for nodes, room in shapes), ())
+
+
+def _one_awake_node(capacity: Capacity, option: Option, among: int) -> int | None:
     """The fullest node that is awake, or on its way, and holds the whole job."""
     ask = option.ask
+    least_cpus = max(ask.least_cpus, ask.need[1])
+    if ask.max_nodes > 1:
+        among &= capacity.stocked(ask.least_memory_mb(least_cpus), ())
     for tier in AWAKE_TIERS:
-        for room, nodes in capacity.groups(tier, among, ask.request.cpus):
+        for room, nodes in capacity.groups(tier, among, least_cpus):
             if ask.fits_alone(room):
                 return lowest(nodes)
     return None
 
 
-def one_sleeping_node(capacity: Capacity, option: Option, among: int, usefulness: Usefulness) -> int | None:
+def _one_sleeping_node(capacity: Capacity, option: Option, among: int, usefulness: Usefulness) -> int | None:
     """The sleeping node that holds the whole job and does the most for the queue per watt."""
     ask = option.ask
     for tier in SLEEPING_TIERS:
-        groups = capacity.groups(tier, among, ask.request.cpus)
-        fitting = [(lowest(nodes), room.shape) for room, nodes in groups if ask.fits_alone(room)]
-        if len(fitting) == 1:
-            return fitting[0][0]
-        if fitting:
-            return min(fitting, key=lambda each: (each[1].watts / usefulness(each[0]), each[1].cost(), each[0]))[0]
+        groups = capacity.groups(tier, among, ask.need[1])
+        fitting = [(room.shape.cost(), lowest(nodes)) for room, nodes in groups if ask.fits_alone(room)]
+        # Of nodes that differ only in their watts, the thriftiest stands for all.
+        kinds = {cost[1:]: (cost, index) for cost, index in sorted(fitting, reverse=True)}.values()
+        if len(kinds) == 1:
+            return min(kinds)[1]
+        if kinds:
+            return min((cost[0] / usefulness(index), cost, index) for cost, index in kinds)[2]
     return None
 
 
-def free_now(capacity: Capacity, option: Option, among: int) -> Iterator[Candidates]:
-    for tier in Tier:
-        for room, nodes in capacity.groups(tier, among, option.ask.least_cpus):
-            yield Candidates(nodes, room, (tier,), tier >= Tier.ASLEEP)
-
-
-def when_empty(capacity: Capacity, among: int) -> Iterator[Candidates]:
-    for shape, nodes in capacity.shapes.items():
-        if nodes & among:
-            yield Candidates(nodes & among, Room.empty(shape), (), False)
+def _from_the_first_that_do(
+    option: Option, costless: Iterator[Candidates], costly: Iterable[Candidates]
+) -> list[int] | None:
+    """Any nodes that cost nothing are as good as any others, so a job need not weigh thousands of them."""
+    seen: list[Candidates] = []
+    wanted = 4
+    while len(more := list(islice(costless, wanted))) == wanted:
+        seen += more
+        if nodes := several_nodes(option, seen):
+            return nodes
+        wanted *= 4
+    return several_nodes(option, chain(seen, more, costly))
 
 
 def several_nodes(option: Option, candidates: Iterable[Candidates]) -> list[int] | None:
     """Nodes that together hold the job, the best ranks first."""
     ask = option.ask
     groups, sets = [], []
+    special = [nodes for nodes in (option.required, *(nodes for nodes, _ in option.counts)) if nodes]
     for each in candidates:
         if (offer := ask.offer(each.room)) is None:
             continue
         cost = each.room.shape.cost() if each.asleep else ()
-        for nodes in _split(each.nodes, [option.required, *(nodes for nodes, _ in option.counts)]):
-            gives = (1, *offer, *(bool(nodes & counted) for counted, _ in option.counts))
+        for nodes in _split(each.nodes, special):
+            gives = (1, *offer, *[bool(nodes & counted) for counted, _ in option.counts])
             groups.append(Group(nodes.bit_count(), gives, each.rank, cost, bool(nodes & option.required)))
             sets.append(nodes)
-    if option.required & ~sum(sets):
+    if not groups or (option.required and option.required & ~sum(sets)):
         return None
-    need = (ask.min_nodes, *ask.need, *(count for _, count in option.counts))
+    need = (ask.min_nodes, *ask.need, *[count for _, count in option.counts])
     if ask.request.contiguous:
         return _run_of_nodes(groups, sets, need, option)
     counts = cover(groups, need, ask.max_nodes)
@@ -91,27 +134,31 @@ def several_nodes(option: Option, candidates: Iterable[Candidates]) -> list[int]
 def _split(nodes: int, by: list[int]) -> list[int]:
     parts = [nodes]
     for other in by:
-        if other:
-            parts = [piece for part in parts for piece in (part & other, part & ~other) if piece]
+        parts = [piece for part in parts for piece in (part & other, part & ~other) if piece]
     return parts
 
 
 def _run_of_nodes(groups: list[Group], sets: list[int], need: tuple[int, ...], option: Option) -> list[int] | None:
-    """The consecutive nodes that hold the job with the fewest watts woken."""
-    group_of = {index: group for group, nodes in zip(groups, sets, strict=True) for index in members(nodes)}
+    """The consecutive nodes that hold the job: of the best ranks, then the fewest to wake, then the fewest watts."""
     need = (*need, option.required.bit_count())
-    # Each node's amounts, whether it is a required one, and last the watts that waking it costs.
-    gives = {i: (*group.gives, group.required, group.cost[0] if group.cost else 0) for i, group in group_of.items()}
-    best: tuple[float, int, int] | None = None
+    ranks = sorted({group.rank for group in groups if group.cost or len(group.rank) > 1}, reverse=True)[:-1]
+    # Each node's amounts and whether it is a required one, followed by what it costs.
+    gives: dict[int, tuple[float, ...]] = {}
+    for group, nodes in zip(groups, sets, strict=True):
+        price = (*(group.rank == rank for rank in ranks), bool(group.cost), group.cost[0] if group.cost else 0)
+        gives.update(dict.fromkeys(members(nodes), (*group.gives, group.required, *price)))
+    best: tuple[list[float], int, int] | None = None
     total: list[float] = []
     end = 0
     for start in sorted(gives):
         if end <= start:
-            end, total = start, [0] * (len(need) + 1)
+            end, total = start, [0] * len(gives[start])
         while not (met := all(have >= wanted for have, wanted in zip(total, need, strict=False))) and end in gives:
             total = [have + more for have, more in zip(total, gives[end], strict=True)]
             end += 1
-        if met and end - start <= option.ask.max_nodes and (best is None or total[-1] < best[0]):
-            best = (total[-1], start, end)
+        if met and end - start <= option.ask.max_nodes and (best is None or total[len(need) :] < best[0]):
+            best = (total[len(need) :], start, end)
+            if not any(best[0]):
+                break
         total = [have - less for have, less in zip(total, gives[start], strict=True)]
     return list(range(best[1], best[2])) if best else None

@@ -2,12 +2,14 @@
 
 import re
 from functools import lru_cache
+from itertools import combinations
 
 from clues_engine.lrms.slurm.values import word
 from clues_engine.model.job import FeatureChoice, FeatureTest
 
 MAX_LENGTH = 4096
 MAX_DEPTH = 50
+_MAX_COMBINED = 4
 ANY_NODE = (FeatureChoice(),)
 
 _TOKEN = re.compile(r"[&|()\[\]]|\*\d{0,9}|[^&|()\[\]*]+")
@@ -32,12 +34,20 @@ def feature_choices(text: str) -> tuple[FeatureChoice, ...]:
     if counts:
         # Once there is a count, slurmctld ignores uncounted terms. It fills a list in brackets from that list alone.
         listed = _join([("|", test, 0) for _, test, _ in inner]) if len(inner) > 1 else ()
-        return (FeatureChoice(listed, counts),)
+        return (FeatureChoice(listed, counts + _kept_apart(inner)),)
     every = _join(outer)
     if not inner:
         return (FeatureChoice(every),)
     at = every.index(_BRACKETED)
     return tuple(FeatureChoice(every[:at] + test + every[at + 1 :]) for _, test, _ in inner)
+
+
+def _kept_apart(terms: list[_Term]) -> tuple[tuple[FeatureTest, int], ...]:
+    """A node serves only one of the counts in brackets, so any few of them together need the sum of their nodes."""
+    counted = [("|", test, count) for _, test, count in terms if count]
+    sizes = range(2, len(counted) + 1) if len(counted) <= _MAX_COMBINED else [len(counted)]
+    subsets = [list(subset) for size in sizes for subset in combinations(counted, size)]
+    return tuple((_join(subset), sum(count for _, _, count in subset)) for subset in subsets)
 
 
 def _join(terms: list[_Term]) -> FeatureTest:

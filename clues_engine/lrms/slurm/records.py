@@ -30,6 +30,9 @@ def make_node(fields: Fields, times: Times) -> Node:
     state = node_state(get("State", ""))
     cpus, used_cpus = number(get("CPUTot", "")), number(get("CPUAlloc", ""))
     threads = number(get("ThreadsPerCore", "")) or 1
+    sockets = number(get("Sockets", "")) or 1
+    if cpus == sockets * number(get("CoresPerSocket", "")):
+        threads = 1  # the site counts cores as CPUs, and jobs never see the threads
     usable = number(get("CPUEfctv", "")) or cpus - number(get("CoreSpecCount", "")) * threads
     gres, reason = get("Gres", ""), get("Reason", "")
     return Node(
@@ -39,7 +42,7 @@ def make_node(fields: Fields, times: Times) -> Node:
         reserved_cpus=max(0, cpus - usable),
         memory_mb=number(get("RealMemory", "")),
         reserved_memory_mb=number(get("MemSpecLimit", "")),
-        sockets=number(get("Sockets", "")) or 1,
+        sockets=sockets,
         threads_per_core=threads,
         tmp_disk_mb=number(get("TmpDisk", "")),
         gres=gres_list(gres),

@@ -24,6 +24,7 @@ _NODE = {
     "CPUTot": "cpus",
     "CPUEfctv": "effective_cpus",
     "CPUAlloc": "alloc_cpus",
+    "CoresPerSocket": "cores",
     "CoreSpecCount": "specialized_cores",
     "RealMemory": "real_memory",
     "AllocMem": "alloc_memory",

@@ -91,7 +91,7 @@ def request_of(asked: Asked) -> Request:
         gres_per_socket=per_socket,
         gres_per_task=per_task,
         gres_per_job=per_job,
-        cpus_per_gpu=_of_gpu(gres_list(asked.cpus_per_tres)),
+        cpus_per_gpu=_of_gpu(gres_list(asked.cpus_per_tres)) or small_number(asked.tasks_per_gpu) * cpus_per_task,
         exclusive=asked.exclusive in ("NODE", "TOPO") if asked.exclusive else asked.oversubscribe in ("NO", "TOPO"),
         contiguous=asked.contiguous == "1",
         features=feature_choices(asked.features),
