@@ -24,6 +24,18 @@ def members(nodes: int) -> Iterator[int]:
         index = digits.find("1", index + 1)
 
 
+def in_runs(nodes: int, length: int) -> int:
+    """Those of the nodes that lie in a run of at least so many consecutive ones."""
+    steps: list[int] = []
+    while (reached := 1 + sum(steps)) < length:
+        steps.append(min(reached, length - reached))
+    for step in steps:
+        nodes &= nodes >> step
+    for step in steps:
+        nodes |= nodes << step
+    return nodes
+
+
 def as_set(indexes: Iterable[int]) -> int:
     ordered = sorted(indexes)
     if not ordered:

@@ -141,7 +141,8 @@ class Demand:
     def _wait(self, job: Job, options: Options) -> JobFate:
         """Deal with a job that cannot start now. Room only shrinks, so later jobs that ask the same cannot either."""
         capacity = self._capacity
-        option = next((way for way in options.ways if fit.ever(capacity, way, way.allowed & capacity.usable)), None)
+        possible = (way for way in options.ways if fit.is_possible(capacity, way, way.allowed & capacity.usable))
+        option = next(possible, None)
         fate = self._unplaceable[options] = (
             _PLAIN_FATES[JobReason.NODES_BUSY] if option else self._out_of_reach(options)
         )

@@ -1,6 +1,8 @@
 """Whether a pending job may start at all, and on which nodes: partitions, reservations, features and node lists."""
 
+from functools import reduce
 from math import inf
+from operator import or_
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -144,8 +146,11 @@ class Eligibility:
         reserved = self.reserved(start_at, end_at, but=reservation)
         tier = (partition.tier if partition else 1) + (1 << 32 if reservation else 0)
         ways = []
-        for choice in request.features:
-            suitable = nodes & capacity.passing(choice.every)
+        passing = [capacity.passing(choice.every) for choice in request.features]
+        # The nodes that a job names need not agree on one of its alternatives.
+        named = required and required & reduce(or_, passing, 0)
+        for choice, having in zip(request.features, passing, strict=True):
+            suitable = nodes & (having | named)
             counts = tuple((capacity.passing(test), count) for test, count in choice.counts)
             allowed = suitable & ~reserved if reserved else suitable
             for ask in self._asks_of(request, partition):

@@ -5,11 +5,16 @@ from itertools import chain, islice
 
 from msgspec import Struct
 
-from clues_engine.power.bits import lowest, members
+from clues_engine.power.bits import in_runs, lowest, members
 from clues_engine.power.capacity import AWAKE_TIERS, SLEEPING_TIERS, Capacity, Tier
 from clues_engine.power.cover import Group, cover
 from clues_engine.power.eligibility import Option
 from clues_engine.power.rooms import Room
+
+# Nodes, in the scheduler's order, that are weighed at first for a job that needs consecutive ones.
+_FIRST_STRETCH = 128
+# Of partly used nodes the emptiest are weighed: as many kinds as the job may have nodes, and so many more.
+_SPARE_CHOICES = 16
 
 
 class Candidates(Struct):
@@ -33,6 +38,8 @@ def now(capacity: Capacity, option: Option, among: int, usefulness: Usefulness) 
     among &= capacity.stocked(ask.least_memory_mb(least_cpus), ask.least_gres())
     if ask.exclusive:
         among &= capacity.unused
+    if ask.request.contiguous:
+        among = in_runs(among, ask.min_nodes)
     if not among:
         return None
     if option.is_simple:
@@ -44,23 +51,40 @@ def now(capacity: Capacity, option: Option, among: int, usefulness: Usefulness) 
     if option.required & ~among or capacity.free_cpus(among, least_cpus) < max(ask.need[1], ask.min_nodes * least_cpus):
         return None
 
-    def free(tiers: Iterable[Tier]) -> Iterator[Candidates]:
+    def free(tiers: Iterable[Tier], among: int) -> Iterator[Candidates]:
         for tier in tiers:
-            for room, nodes in capacity.groups(tier, among, least_cpus, fullest_first=False):
+            groups = capacity.groups(tier, among, least_cpus, fullest_first=False)
+            any_will_do = tier < Tier.ASLEEP and not (option.required or option.counts or ask.request.contiguous)
+            most = min(_SPARE_CHOICES + ask.max_nodes, len(capacity.names)) if any_will_do else None
+            for room, nodes in islice((each for each in groups if ask.offer(each[0])), most):
                 yield Candidates(nodes, room, (tier,), tier >= Tier.ASLEEP)
 
-    nodes = _from_the_first_that_do(option, free(AWAKE_TIERS), free(SLEEPING_TIERS))
+    if ask.request.contiguous:
+        return _consecutive(option, among, among & capacity.in_tiers(AWAKE_TIERS), free)
+    nodes = _from_the_first_that_do(option, free(AWAKE_TIERS, among), free(SLEEPING_TIERS, among))
     if nodes and len(nodes) == 1 and option.is_simple:
         index = _one_sleeping_node(capacity, option, among, usefulness)
         return nodes if index is None else [index]
     return nodes
 
 
+def is_possible(capacity: Capacity, option: Option, among: int) -> bool:
+    """Whether ``ever`` would find nodes. Most jobs that wait can do with one kind, which is far quicker to see."""
+    ask = option.ask
+    for room, nodes in () if option.counts or option.required else capacity.when_empty:
+        if (nodes := nodes & among) and (offer := ask.offer(room)):
+            count = max(ask.min_nodes, *[-(-need // gives) for need, gives in zip(ask.need, offer, strict=True)])
+            if (
+                count <= ask.max_nodes
+                and (in_runs(nodes, count) if ask.request.contiguous else nodes).bit_count() >= count
+            ):
+                return True
+    return ever(capacity, option, among) is not None
+
+
 def ever(capacity: Capacity, option: Option, among: int) -> list[int] | None:
     """Nodes that would hold the job if they were empty."""
     shapes = ((nodes & among, room) for room, nodes in capacity.when_empty if nodes & among)
-    if option.is_simple and option.ask.max_nodes == 1:
-        return next(([lowest(nodes)] for nodes, room in shapes if option.ask.fits_alone(room)), None)
     return _from_the_first_that_do(option, (Candidates(nodes, room, (), False) for nodes, room in shapes), ())
 
 
@@ -89,6 +113,22 @@ def _one_sleeping_node(capacity: Capacity, option: Option, among: int, usefulnes
             return min(kinds)[1]
         if kinds:
             return min((cost[0] / usefulness(index), cost, index) for cost, index in kinds)[2]
+    return None
+
+
+def _consecutive(
+    option: Option, among: int, awake: int, free: Callable[[Iterable[Tier], int], Iterator[Candidates]]
+) -> list[int] | None:
+    """A run of awake nodes if there is one, or else the best in the first stretch of the cluster that has any."""
+    for nodes in (in_runs(awake, option.ask.min_nodes), among):
+        width = _FIRST_STRETCH
+        while nodes:
+            stretch = nodes & ((1 << lowest(nodes) + width) - 1)
+            if found := several_nodes(option, free(Tier, stretch)):
+                return found
+            if stretch == nodes:
+                break
+            width *= 4
     return None
 
 
@@ -139,9 +179,9 @@ def _split(nodes: int, by: list[int]) -> list[int]:
 
 
 def _run_of_nodes(groups: list[Group], sets: list[int], need: tuple[int, ...], option: Option) -> list[int] | None:
-    """The consecutive nodes that hold the job: of the best ranks, then the fewest to wake, then the fewest watts."""
+    """The consecutive nodes that hold the job: the fewest of the worst rank, and so on, then the fewest watts."""
     need = (*need, option.required.bit_count())
-    ranks = sorted({group.rank for group in groups if group.cost or len(group.rank) > 1}, reverse=True)[:-1]
+    ranks = sorted({group.rank for group in groups}, reverse=True)[:-1]
     # Each node's amounts and whether it is a required one, followed by what it costs.
     gives: dict[int, tuple[float, ...]] = {}
     for group, nodes in zip(groups, sets, strict=True):

@@ -46,7 +46,7 @@ class Ask:
         self._overcommits = tasks > request.cpus > 0
         if self._overcommits:
             self._per_job = self._per_job or _times(self._per_task, tasks)
-            tasks = self.min_nodes
+            tasks = self.min_nodes = max(self.min_nodes, -(-tasks // (request.tasks_per_node or tasks)))
         self._cpus_per_task = max(1, request.cpus_per_task, _gpus(self._per_task) * request.cpus_per_gpu)
         self._least_tasks = request.tasks_per_node or self._fewest_tasks()
         # Slurm holds a job's least CPUs against the free ones, and not always against those that it would get.
@@ -72,27 +72,32 @@ class Ask:
         if request.tasks_per_socket or request.tasks_per_core:
             return request.tasks_per_socket or request.tasks_per_core or 1
         # Some releases split tasks that are counted per GPU evenly, over the fewest nodes that the job allows.
-        follow_gpus = request.cpus_per_gpu * _gpus(self._per_job) >= request.cpus
+        follow_gpus = request.cpus_per_gpu * _gpus(self._per_job) >= request.tasks * request.cpus_per_task
         return max(1, request.tasks // self.min_nodes) if follow_gpus and not self.hopeful else 1
 
     def _most_nodes(self, partition: Partition | None) -> int:
         request = self.request
         bounds = [request.max_nodes or UNLIMITED, (partition and partition.max_nodes) or UNLIMITED]
         # Every node holds a task. A job that names no number of tasks is shown with one for each of its nodes.
-        if not (request.tasks_per_node or (self.hopeful and request.tasks <= request.min_nodes)):
+        # Counted features get their nodes whatever the tasks.
+        unbound = self.hopeful and (request.tasks <= request.min_nodes or self._counts_features())
+        if not (request.tasks_per_node or unbound):
             bounds.append(request.tasks)
         # It also holds one of each resource that is asked for per job, which Slurm may hand out more of to that end.
         if not (self.hopeful and request.cpus > self.least_cpus * self.min_nodes):
             bounds += [gres.count for gres in self._per_job]
         return min(bounds)
 
+    def _counts_features(self) -> bool:
+        return any(choice.counts for choice in self.request.features)
+
     def is_in_doubt(self) -> bool:
         """Whether a hopeful ask could find nodes where this one finds none."""
         request = self.request
-        counts = any(choice.counts for choice in request.features)
         may_widen = request.max_nodes != self.min_nodes and bool(
             (self._per_job and max(request.cpus, *self.need[2:]) > self.min_nodes)
-            or (request.tasks <= request.min_nodes and (counts or request.cpus > self.least_cpus * self.min_nodes))
+            or (request.tasks <= request.min_nodes and request.cpus > self.least_cpus * self.min_nodes)
+            or self._counts_features()
         )
         over_cap = request.min_cpus_per_node > (self._max_cpus or UNLIMITED)
         return self._by_socket or self._splits_tasks or may_widen or over_cap or request.cpus_per_gpu > 0
@@ -183,12 +188,9 @@ class Ask:
         paid_for = room.memory_mb // self._memory_per_cpu_mb
         if self.request.tasks_per_core == 1 and self._cpus_per_task == 1 and self._whole_cores:
             paid_for //= shape.threads_per_core
-        if paid_for >= cpus:
-            return cpus
-        if self.exclusive:
-            return 0
-        step = self._threads_used(shape) if self._whole_cores else 1
-        return max(0, cpus + (paid_for - cpus) // step * step)
+        if self._whole_cores:
+            paid_for -= paid_for % self._threads_used(shape)
+        return 0 if self.exclusive and paid_for < cpus else min(cpus, paid_for)
 
     def _offer(self, room: Room) -> Offer | None:
         request = self.request
@@ -211,14 +213,21 @@ class Ask:
             asked = (gres for gres in (*self._per_node, *self._per_task, *self._per_job) if gres.name == "gpu")
             if max(map(room.count, asked), default=0) > (by_memory if self.hopeful else gpus):
                 return None
-        if request.cpus_per_gpu and not (self.hopeful or self.exclusive):
-            # Newer releases give the job no CPUs beyond those of its GPUs.
-            held = _gpus(self._per_node) or sum(room.count(gres) for gres in (*self._per_task, *self._per_job))
-            cpus = min(cpus, max(self.least_cpus, held * request.cpus_per_gpu))
+        if request.cpus_per_gpu and not self.exclusive:
+            cpus = min(cpus, self._cpus_of_gpus(room))
             tasks = min(tasks, cpus // self._cpus_per_task)
         tasks = min([tasks, *(self._usable(room, gres, gpus) // gres.count for gres in self._per_task)])
         offer = (tasks, cpus, *(self._usable(room, gres, gpus) for gres in self._per_job))
-        return offer if tasks >= self._least_tasks and min(offer) > 0 and gpus >= _gpus(self._per_node) else None
+        least_gpus = max(_gpus(self._per_node), _gpus(request.gres_per_socket) * request.sockets_per_node)
+        return offer if tasks >= self._least_tasks and min(offer) > 0 and gpus >= least_gpus else None
+
+    def _cpus_of_gpus(self, room: Room) -> int:
+        """A job gets no CPUs beyond those of its GPUs: always if its tasks follow them, else in newer releases."""
+        request = self.request
+        if (of_tasks := request.tasks * request.cpus_per_task) == _gpus(self._per_job) * request.cpus_per_gpu:
+            return max(self.least_cpus, of_tasks)
+        held = _gpus(self._per_node) or sum(room.count(gres) for gres in (*self._per_task, *self._per_job))
+        return UNLIMITED if self.hopeful or not held else max(self.least_cpus, held * request.cpus_per_gpu)
 
     @staticmethod
     def _usable(room: Room, gres: Gres, most_gpus: int) -> int:

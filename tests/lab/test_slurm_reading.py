@@ -78,7 +78,6 @@ REQUESTS = {
     "-n3 --gpus-per-task=1": tasks(3) | {"gres_per_task": gpus(1)},
     "--gpus-per-socket=1 --sockets-per-node=2": {"gres_per_socket": gpus(1), "sockets_per_node": 2},
     "--gpus=2 --cpus-per-gpu=3": {"gres_per_job": gpus(2), "cpus_per_gpu": 3},
-    "--gpus=2 --ntasks-per-gpu=2": tasks(4) | {"gres_per_job": gpus(2)},
     "-C small,ib": needs("small ib &"),
     "-C small|big&ib": needs("small big | ib &"),
     "-C small|(big&ib)": needs("small big ib & |"),
@@ -111,6 +110,7 @@ def test_live_json_and_text_readers_all_see_what_was_asked_for(start_lab):
     ids = {options: submit(options) for options in REQUESTS}
     array, later, held = submit("--array=0-98:2%3"), submit("--begin=now+1hour"), submit("--hold")
     dependent, mixed, by_gpu = submit(f"-d afterok:{held}"), submit("-n1 : -n2"), submit("-n4 --ntasks-per-gpu=2")
+    per_gpu = submit("--gpus=2 --ntasks-per-gpu=2")
 
     zone = {"TZ": "XXX-5:30", "SQUEUE_USERS": "root", "SLURM_TIME_FORMAT": "relative"}
     live, _ = ask(lab, "(slurm.read(), len(slurm.capture(Path('saved'))))", tuple[Snapshot, int], env=zone)
@@ -133,7 +133,8 @@ def test_live_json_and_text_readers_all_see_what_was_asked_for(start_lab):
             job.request.tasks for job in sorted(jobs.values(), key=lambda job: int(job.id)) if job.together_id == mixed
         ] == [1, 2]
         if snapshot is not saved.snapshot:  # JSON has this only from 23.02
-            assert jobs[by_gpu].request.gres_per_job == gpus(2)
+            for job in (by_gpu, per_gpu):
+                assert jobs[job].request == Request(**usual | tasks(4), gres_per_job=gpus(2), cpus_per_gpu=2)
 
 
 def test_whole_record_in_a_name_or_comment_forges_nothing_live(start_lab):

@@ -126,9 +126,9 @@ def _memory(asked: Asked, tres: dict[str, str], nodes: int) -> tuple[int, int, i
 
 
 def _implied_gres(asked: Asked, tasks: int) -> tuple[Gres, ...]:
-    """--ntasks-per-gpu with --ntasks asks for GPUs without naming any."""
+    """--ntasks-per-gpu with --ntasks asks for GPUs without naming any. Slurm rounds their number down."""
     if tasks_per_gpu := small_number(asked.tasks_per_gpu):
-        return (Gres("gpu", None, -(-tasks // tasks_per_gpu)),)
+        return (Gres("gpu", None, tasks // tasks_per_gpu),) if tasks >= tasks_per_gpu else ()
     return tuple(gres for gres in gres_in_tres(asked.tres) if gres.name not in _USAGE_ONLY)
 
 

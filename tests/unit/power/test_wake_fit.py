@@ -52,6 +52,7 @@ def partition(nodes, name="batch", **fields):
         ({"tasks": 4, "memory_per_cpu_mb": 2000}, 2),
         ({"tasks": 8, "memory_per_node_mb": 4000}, 2),
         ({"tasks": 20, "cpus": 1}, 1),
+        ({"tasks": 6, "cpus": 1, "tasks_per_node": 2}, 3),
         ({"tasks": 20, "cpus": 2, "min_nodes": 2}, 2),
     ],
     ids=str,
@@ -153,6 +154,12 @@ def test_tasks_that_follow_gpus_get_one_node_if_there_is_one():
     assert woken(nodes, pending(tasks=8, gres_per_job=gpus(2), cpus_per_gpu=4)) == ["n2"]
 
 
+def test_node_gives_tasks_that_follow_gpus_no_cpus_beyond_their_own():
+    assert (
+        len(woken(row(4, cpus=16, gres=gpus(4)), pending(tasks=4, cpus=9, gres_per_job=gpus(1), cpus_per_gpu=4))) == 3
+    )
+
+
 def test_job_with_cpus_per_gpu_counts_on_no_others():
     job = pending(tasks=16, gres_per_node=gpus(1), cpus_per_gpu=4)
     assert len(woken(row(4, cpus=8, gres=gpus(1)), job)) == 4
@@ -246,6 +253,8 @@ FEATURED = [
         (needing("rack1", "rack2") | {"min_nodes": 2}, ["n2", "n3"]),
         (needing("rack1", "rack3") | {"min_nodes": 2}, []),
         ({"features": (FeatureChoice((), ((("ib",), 2),)),)}, ["n3", "n4"]),
+        ({"features": (FeatureChoice((), ((("ib",), 2), (("rack1",), 1))),), "tasks": 2}, ["n1", "n3", "n4"]),
+        (needing("rack1", "rack3") | {"required_nodes": ("n1", "n4")}, ["n1", "n4"]),
         ({"required_nodes": ("n4",)}, ["n4"]),
         ({"required_nodes": ("n4",), "tasks": 8}, ["n1", "n4"]),
         ({"required_nodes": ("n2", "n4")}, ["n2", "n4"]),
@@ -258,6 +267,20 @@ FEATURED = [
 )
 def test_features_and_node_lists_say_which_nodes_wake(asked, names):
     assert woken(FEATURED, pending(**asked)) == names
+
+
+def test_consecutive_nodes_are_found_far_down_a_large_cluster():
+    nodes = [asleep(f"n{number}", cpus=8 if number in (400, 600, 601) else 4) for number in range(700)]
+    assert woken(nodes, pending(min_nodes=2, max_nodes=2, tasks=16, contiguous=True)) == ["n600", "n601"]
+
+
+def test_gpus_and_memory_are_found_among_many_partly_used_nodes():
+    def partly_used(number):
+        taken = gpus(0 if number in (7, 70) else 1)
+        return busy(f"n{number}", 1 + number % 3, used_memory_mb=number, gres=gpus(1), used_gres=taken)
+
+    job = pending(min_nodes=2, gres_per_node=gpus(1), memory_per_node_mb=3930)
+    assert set(plan([*map(partly_used, range(100))], [job]).jobs[job.id].nodes) == {"n7", "n70"}
 
 
 def test_consecutive_nodes_are_chosen_next_to_those_that_are_awake():

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from clues_engine.model.cluster import Condition
@@ -119,3 +121,14 @@ def test_node_cut_short_is_refused_with_its_place(tmp_path, one_line, kept):
     first = node("n1", one_line=one_line)
     with pytest.raises(InputError, match=rf"saved0: the node at line {first.count(chr(10)) + 1} "):
         read(tmp_path, first + node("n2", one_line=one_line)[:kept])
+
+
+def test_threads_are_not_counted_where_the_site_counts_cores_as_cpus(tmp_path):
+    def threads(cores):
+        shape = {"CPUTot": 8, "Sockets": 2, "CoresPerSocket": cores, "ThreadsPerCore": 2}
+        text = re.sub(
+            r"(\w+)=\d+", lambda field: f"{field[1]}={shape[field[1]]}" if field[1] in shape else field[0], node()
+        )
+        return read(tmp_path, text).nodes[0].threads_per_core
+
+    assert (threads(cores=2), threads(cores=4)) == (2, 1)

@@ -1,0 +1,1 @@
+"""Random jobs on a real Slurm, set against what we would wake for them."""
