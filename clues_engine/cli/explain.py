@@ -64,7 +64,7 @@ def why(source: Source, as_json: bool, nodes: tuple[str, ...], job: str | None) 
     from clues_engine.store.store import Store
 
     if bool(nodes) == bool(job):
-        raise InputError("name a node, or a job with --job")
+        raise InputError("name either nodes, or one job with --job")
     site = cache.load(source).site
     names = sorted(resolve(site, nodes)) if nodes else []
     store = Store.find(site.settings.state_url)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import TYPE_CHECKING
 
 import click
+from msgspec.structs import replace
 
 from clues_engine.cli import options
 from clues_engine.cli.output import complain, say, say_json, warn
@@ -82,6 +83,7 @@ def _switch(source: Source, site: Site, order: "Order", check: bool, as_json: bo
     for each in orders.carry_out(site, order, lambda work: runner.act(source, work)):
         result = each.done.result
         errors = [*result.errors, *_refusals(each.refused)]
+        plan = each.done.outlook.plan
         total = Result(
             woken=total.woken | result.woken,
             slept=total.slept | result.slept,
@@ -91,6 +93,14 @@ def _switch(source: Source, site: Site, order: "Order", check: bool, as_json: bo
         )
         say([] if as_json else summary.result_lines(result))
         complain(*errors)
+    if order.only_ours:
+        warn(text for text in plan.warnings if "poweron --force" in text)
+        if plan.strays and source.limit is None:
+            problem = (
+                f"{fold(plan.strays)}: closed with our mark, but not in the inventory; list them and run this again"
+            )
+            total = replace(total, errors=(*total.errors, problem), exit_code=max(1, total.exit_code))
+            complain(problem)
     if as_json:
         say_json(summary.result_json(total))
     elif order.only_ours:
@@ -101,7 +111,9 @@ def _switch(source: Source, site: Site, order: "Order", check: bool, as_json: bo
             ]
         )
     elif not (total.woken or total.slept or total.opened or total.errors):
-        say([f"{fold(order.names)}: already {'awake' if order.awake else 'asleep'}, or on the way"])
+        say(
+            [f"{fold(order.names)}: {'awake' if order.awake else 'asleep'}" + ("" if order.wait else ", or on the way")]
+        )
     return total.exit_code
 
 

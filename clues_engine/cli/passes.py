@@ -10,7 +10,7 @@ import click
 
 from clues_engine.cli import options
 from clues_engine.cli.output import complain, say, say_json, warn
-from clues_engine.model.errors import CluesError, InputError
+from clues_engine.model.errors import CluesError, InputError, SchedulerError
 from clues_engine.model.plan import Moment, Orders, Plan, Result
 from clues_engine.model.state import State
 from clues_engine.model.units import parse_duration
@@ -66,6 +66,8 @@ def _one_pass(source: Source, check: bool) -> tuple[Plan | None, Result, list[st
         done = passes.run_pass(loaded.site, Orders(limit=loaded.limit), lambda work: runner.act(source, work))
     except LeaseHeld as held:
         return None, Result(), [f"{held}, so this one does nothing"]
+    except SchedulerError as error:
+        return None, Result(errors=(str(error),), exit_code=1), []
     return done.outlook.plan, done.result, []
 
 

@@ -32,6 +32,8 @@ def init(as_json: bool, output: Path | None, saved: Path | None) -> None:
 
     if output and output.exists():
         raise InputError(f"{output} exists already; name another file, or move it away")
+    if output and not output.parent.is_dir():
+        raise InputError(f"there is no folder {output.parent}; make it first")
     nodes, heads = split_heads(read_capture(saved).snapshot if saved else Slurm(SlurmAccess()).read())
     if not nodes:
         raise InputError("the scheduler has no compute node to manage")

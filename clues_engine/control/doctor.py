@@ -95,6 +95,8 @@ def _scheduler(site: Site, hosts: list[Host], outlook: Outlook) -> Iterator[Find
     yield Finding(
         "scheduler", not snapshot.blind, snapshot.blind or f"{len(snapshot.nodes)} nodes and the queue can be read"
     )
+    if strays := outlook.plan.strays:
+        yield Finding("scheduler", False, "closed with our mark, but not managed; list it in clues_nodes again", strays)
     if absent := tuple(host.name for host in hosts if host.scheduled and host.name not in outlook.plan.records):
         known = fold(node.name for node in snapshot.nodes)[:200]
         yield Finding("scheduler", False, f"no node of this name among {known}; set clues_node_name", absent)
@@ -144,5 +146,5 @@ def _verdict(step: str, ok: bool, powered: bool | None, message: str, awake: boo
     if step != "try_power":
         return True, _SUCCESS[step]
     if awake and not powered:
-        return False, "it reads as off while the scheduler sees the node up; check that the BMC is this node's"
+        return False, "it reads as off while the scheduler sees the node up; check that the BMC is its own"
     return True, f"it reads as {'on' if powered else 'off'}"

@@ -5,7 +5,6 @@ from collections.abc import Collection, Mapping
 from clues_engine.control.work import Journal, Outcome, Work
 from clues_engine.lrms.connect import connect
 from clues_engine.model.cluster import MARK, Node
-from clues_engine.model.site import Sleep
 from clues_engine.model.state import Mode, Phase
 from clues_engine.power.lifecycle import Event
 
@@ -72,13 +71,12 @@ class Gate:
         for names in actions.together:
             if not ready.issuperset(name for name in names if name in actions.open):
                 ready.difference_update(names)
+        # Slurm rarely pings a node that it has given up on, so a login in this pass counts too.
+        checked = journal.of_this_pass([Event.CAME_UP]).keys() & actions.check.keys() if ready else ()
         nodes = {
             name: node
             for name, node in self.look(sorted(ready)).items()
-            # A resumed node has passed our own check; the scheduler pings it before it sends a job there.
-            if node.ours
-            and not node.condition
-            and (node.responding or self._work.hosts[name].sleep is not Sleep.POWEROFF)
+            if node.ours and not node.condition and (node.is_heard() or name in checked)
         }
         if nodes:
             with journal.writing():

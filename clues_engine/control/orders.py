@@ -14,10 +14,11 @@ from clues_engine.control.observe import Outlook
 from clues_engine.control.passes import Pass, run_pass
 from clues_engine.control.work import Work
 from clues_engine.model import nodeset
+from clues_engine.model.cluster import MARK
 from clues_engine.model.errors import InputError
 from clues_engine.model.plan import Orders
 from clues_engine.model.reasons import Reason
-from clues_engine.model.site import NODE_GROUP, Site
+from clues_engine.model.site import Site
 from clues_engine.model.state import Control, Entry, Mode, Phase
 from clues_engine.store.store import LeaseHeld, Store
 
@@ -34,7 +35,7 @@ def resolve(site: Site, node_sets: Collection[str]) -> frozenset[str]:
     names = [name for text in node_sets for name in nodeset.expand(text)]
     if unknown := [name for name in names if name not in known]:
         near = "".join(f"; did you mean {each}?" for each in get_close_matches(unknown[0], known, n=1))
-        raise InputError(f"{nodeset.fold(unknown)}: no such host in {NODE_GROUP}{near}")
+        raise InputError(f"{nodeset.fold(unknown)}: no managed host has this name{near}")
     if not names:
         raise InputError("name at least one node")
     return frozenset(known[name] for name in names)
@@ -140,8 +141,14 @@ def _is_met(order: Order, name: str, done: Pass) -> bool:
     if not order.awake:
         return phase is Phase.ASLEEP or (not order.wait and (name in done.result.slept or phase is Phase.STOPPING))
     if phase is Phase.FOREIGN:
-        return order.only_ours or name in done.result.woken
+        return name in done.result.woken or (order.only_ours and not _has_our_mark(name, done.outlook))
     return phase is Phase.AWAKE or (not order.wait and (name in done.result.woken or phase in _ON_ITS_WAY_UP))
+
+
+def _has_our_mark(name: str, outlook: Outlook) -> bool:
+    """Also true of a node that is ours in name only, since the scheduler has it in a state that we leave alone."""
+    fate = outlook.plan.fates[name]
+    return fate.reason in (Reason.NOT_OURS, Reason.UNUSUAL_STATE) and fate.detail.startswith(MARK)
 
 
 def _is_under_way(order: Order, name: str, outlook: Outlook) -> bool:

@@ -16,6 +16,14 @@ from clues_engine.site.source import COLLECTIONS, Source, memory_file
 
 _PLAYBOOKS = COLLECTIONS / "ansible_collections" / "clues" / "energy" / "playbooks"
 _FORKS = 32
+# What a site's ansible.cfg may hold for its own playbooks, and would hide our results or leave passwords on disk.
+_OVERRIDES = {
+    "ANSIBLE_NO_LOG": "false",
+    "ANSIBLE_KEEP_REMOTE_FILES": "false",
+    "ANSIBLE_TASK_TIMEOUT": "0",
+    "ANSIBLE_NOCOLOR": "true",
+    "ANSIBLE_FORCE_COLOR": "false",
+}
 _BASE_TIMEOUT_S = 600
 
 
@@ -64,6 +72,8 @@ def run_playbook(name: str, source: Source, work: Work, hosts: Collection[str]) 
         status, exit_code = runner.run()
     if status != "successful" or failures:
         raise _failure(status, exit_code, failures, output)
+    if not replies:
+        raise CluesError("ansible-playbook ran none of our tasks; check what ansible.cfg skips")
     return replies
 
 
@@ -79,7 +89,7 @@ def _private_folder() -> Iterator[Path]:
 
 def _environment() -> dict[str, str]:
     path = os.pathsep.join([os.environ.get("PATH") or os.defpath, sysconfig.get_path("scripts")])
-    return ansible_environment() | {"PATH": path, "ANSIBLE_NOCOLOR": "true", "ANSIBLE_FORCE_COLOR": "false"}
+    return ansible_environment() | _OVERRIDES | {"PATH": path}
 
 
 def _failure(status: str, exit_code: int, failures: list[dict[str, Any]], output: list[str]) -> CluesError:

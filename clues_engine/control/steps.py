@@ -8,13 +8,13 @@ from clues_engine.control.work import Journal, Outcome, Work
 from clues_engine.model.errors import CluesError
 from clues_engine.model.site import Host
 from clues_engine.model.state import Entry, Phase
-from clues_engine.power.lifecycle import Event
+from clues_engine.power.lifecycle import MOVES, Event
 
 Command = Literal["on", "off", "cut", "query"]
 # Calls each host's power module, and returns an outcome for every host.
 Switch = Callable[[list[Host], Command], Mapping[str, Outcome]]
 
-_OFF_YET_UP = "its power is reported off while the scheduler sees it up; check that the BMC is this node's"
+_OFF_YET_UP = "its power is reported off while the scheduler sees it up; check that the BMC is its own"
 
 
 class Steps:
@@ -75,7 +75,7 @@ class Steps:
 
     def check_on_node(self, name: str, check: Callable[[], Outcome]) -> None:
         journal = self._journal
-        if journal[name].phase not in (Phase.BOOTING, Phase.ASLEEP, Phase.FAILED):
+        if journal[name].phase not in MOVES[Event.CAME_UP][0]:
             return
         with journal.writing():
             journal.update(name, answered_at=journal.now())

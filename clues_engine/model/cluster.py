@@ -54,6 +54,10 @@ class Node(Struct, frozen=True, kw_only=True):
     last_busy_at: float | None = None
     daemon_started_at: float | None = None
 
+    def is_heard(self) -> bool:
+        """Stricter than ``responding``: a scheduler that has just restarted takes every node for alive."""
+        return self.responding and self.daemon_started_at is not None
+
 
 class Partition(Struct, frozen=True, kw_only=True):
     name: str

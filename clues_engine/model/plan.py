@@ -65,6 +65,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     stalls: dict[str, Stall]
     control: Control
     warnings: tuple[str, ...]
+    strays: tuple[str, ...]  # nodes with our mark that the inventory does not manage
 
 
 class Result(Struct, frozen=True, kw_only=True):

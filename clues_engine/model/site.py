@@ -69,7 +69,7 @@ class SiteSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     max_booting: int = 32
     max_stopping: int = 32
     max_failures: int = 3
-    max_failed_boots: int = 5
+    max_failed_boots: int = 4
     retry_delay_s: float = 60
     quarantine_time_s: float = 3600
     power_timeout_s: float = 20

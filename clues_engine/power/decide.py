@@ -6,10 +6,10 @@ from clues_engine.model.cluster import Condition, Snapshot
 from clues_engine.model.nodeset import fold
 from clues_engine.model.plan import Actions, Fate, Moment, Orders, Plan
 from clues_engine.model.reasons import Reason
-from clues_engine.model.site import Site
+from clues_engine.model.site import Power, Site
 from clues_engine.model.state import Control, Mode, Phase, State
 from clues_engine.model.units import format_duration
-from clues_engine.power import vetoes
+from clues_engine.power import explain, vetoes
 from clues_engine.power.capacity import Capacity, Tier
 from clues_engine.power.demand import Demand
 from clues_engine.power.eligibility import overlaps
@@ -24,7 +24,6 @@ _NO_ORDERS = Orders()
 _FAILED_BOOT_MEMORY_S = 3600
 # A BMC that is dead takes a whole time-out, so routine readings are spread over several passes.
 _MAX_ROUTINE_READINGS = 64
-_WORTH_A_WARNING = {Reason.NOT_IN_SCHEDULER, Reason.MISCONFIGURED, Reason.QUARANTINED, Reason.POWER_MISMATCH}
 _TIERS = {Phase.AWAKE: Tier.OPEN, Phase.OPENING: Tier.READY, Phase.READY: Tier.READY, Phase.BOOTING: Tier.BOOTING}
 
 
@@ -70,10 +69,11 @@ class _Decision:
         """Many failed boots stop all sleeping: whatever we sleep next may not come back either."""
         control, now = self._state.control, self._moment.at
         since = max(control.since or 0, now - _FAILED_BOOT_MEMORY_S)
-        failing = {name: v.record.boot_failures for name, v in self._views.items() if (v.record.failed_at or 0) > since}
-        if control.mode is Mode.RUNNING and sum(failing.values()) >= self._site.settings.max_failed_boots:
-            nodes = fold(name for name, count in failing.items() if count)
-            return Control(Mode.NO_SLEEP, f"{sum(failing.values())} boots failed, on {nodes}", now)
+        failing = [
+            name for name, v in self._views.items() if v.record.boot_failures and (v.record.failed_at or 0) > since
+        ]
+        if control.mode is Mode.RUNNING and len(failing) >= self._site.settings.max_failed_boots:
+            return Control(Mode.NO_SLEEP, f"{fold(failing)} failed to boot within an hour", now)
         return control
 
     def _all_tiers(self) -> dict[str, Tier]:
@@ -169,7 +169,9 @@ class _Decision:
         name, phase = view.host.name, view.record.phase
         if phase is Phase.FOREIGN:
             forced = self._orders.force and name in self._orders.wake
-            return forced and not view.node.responding and not vetoes.against_wake(view, self._context)
+            # A power command with no status may be a button, which would switch a running node off.
+            harmless = not view.node.responding or view.host.reads_power or view.host.power is Power.WOL
+            return forced and harmless and not vetoes.against_wake(view, self._context)
         if self._tiers.get(view.node.name, Tier.OPEN) < Tier.ASLEEP:
             return False
         # A stopping node is woken the moment that its BMC says off; without one, the scheduler must miss it first.
@@ -177,7 +179,8 @@ class _Decision:
 
     def sleep(self) -> None:
         now = self._moment.at
-        slots = dict.fromkeys((False, True), self._site.settings.max_stopping - len(self._in_phase(Phase.STOPPING)))
+        stopping = sum(view.phase_age_s(now) < view.host.stop_timeout_s for view in self._in_phase(Phase.STOPPING))
+        slots = dict.fromkeys((False, True), self._site.settings.max_stopping - stopping)
         due = []
         for view in self._in_phase(Phase.AWAKE):
             if refusal := vetoes.against_sleep(view, self._context) or self._hands_off(view):
@@ -213,14 +216,19 @@ class _Decision:
                 continue
             for name in nearly_up.intersection(own):
                 del self._open[name]
-                if Chore.CHECK not in self._chores[name]:
+                if self._views[name].record.phase is Phase.READY:
                     self._fates[name] = Fate(Reason.GATHERED, self._context.wanted[name].detail)
 
     def keep_up(self) -> None:
         routine = 0
         for name, todo in self._chores.items():
             view = self._views[name]
-            if not todo or self._hands_off(view):
+            refusal = self._hands_off(view) if todo else None
+            # A node that was disabled as it stopped is still seen to the end of that, which only takes looking.
+            looking = todo == [Chore.READ_POWER] and view.record.phase is Phase.STOPPING
+            if refusal and not (looking and refusal.reason is Reason.DISABLED):
+                continue
+            if view.record.phase is Phase.READY and name not in self._open:
                 continue
             for chore in todo:
                 if chore is Chore.READ_POWER and view.record.phase is Phase.ASLEEP:
@@ -230,50 +238,13 @@ class _Decision:
                 if chore is not Chore.READ_POWER or name not in self._wake:
                     self._upkeep[chore][name] = view.record.cause
 
-    def _resting_fate(self, view: View) -> Fate:
-        """The fate of a node that this pass neither wakes nor weighs for sleep."""
-        node, record = view.node, view.record
-        if record.phase is Phase.FOREIGN:
-            reason = (
-                Reason.UNUSUAL_STATE if node.condition else Reason.NOT_OURS if node.closed else Reason.NOT_RESPONDING
-            )
-            return Fate(reason, "; ".join(filter(None, (node.reason or node.state, record.error))))
-        if record.phase in (Phase.ASLEEP, Phase.FAILED):
-            if refusal := vetoes.against_wake(view, self._context):
-                return refusal
-            if record.phase is Phase.FAILED:
-                return Fate(Reason.FAILED, record.error)
-            if not view.is_back():
-                return Fate(Reason.POWER_MISMATCH if record.powered else Reason.NOT_NEEDED)
-        if record.phase is Phase.STOPPING:
-            return Fate(Reason.STOPPING, f"for {format_duration(view.phase_age_s(self._moment.at))}")
-        if record.phase in (Phase.READY, Phase.OPENING):
-            return (node.ours and self._hands_off(view)) or Fate(Reason.OPENING)
-        return Fate(Reason.BOOTING, f"for {format_duration(view.phase_age_s(self._moment.at))}: {record.cause}")
-
-    def _warnings(self, fates: dict[str, Fate]) -> tuple[str, ...]:
-        by_text = defaultdict(list)
-        for name, fate in fates.items():
-            view = self._views.get(name)
-            if view and view.host.problem:
-                by_text[str(Fate(Reason.MISCONFIGURED, view.host.problem))].append(name)
-            elif fate.reason in _WORTH_A_WARNING or (view and view.record.phase is Phase.FOREIGN and view.record.error):
-                by_text[str(fate)].append(name)
-        warnings = [f"{fold(names)}: {text}" for text, names in by_text.items()]
-        if strays := [node.name for node in self._snapshot.nodes if node.ours and node.name not in self._by_node]:
-            warnings.append(f"{fold(strays)}: closed with our mark, but not managed by this inventory, so never woken")
-        control = self._context.control
-        if control.mode is not Mode.RUNNING:
-            warnings.append(
-                str(Fate(Reason.PAUSED if control.mode is Mode.PAUSED else Reason.SLEEPING_STOPPED, control.note))
-            )
-        return tuple(warnings)
-
     def plan(self) -> Plan:
         fates = {}
         for host in self._site.hosts:
             if view := self._views.get(host.name):
-                fates[host.name] = self._fates.get(host.name) or self._resting_fate(view)
+                fates[host.name] = self._fates.get(host.name) or explain.resting_fate(
+                    view, self._context, self._hands_off(view)
+                )
             else:
                 fates[host.name] = Fate(Reason.NOT_IN_SCHEDULER if host.scheduled else Reason.NO_SCHEDULER)
 
@@ -287,6 +258,8 @@ class _Decision:
             together=tuple(names for names in self._together if len(names) > 1),
             **{chore.name.lower(): for_real(causes) for chore, causes in self._upkeep.items()},
         )
+        strays = tuple(node.name for node in self._snapshot.nodes if node.ours and node.name not in self._by_node)
+        held_by_dry_run = (self._wake.keys() | self._open.keys()) - actions.wake.keys() - actions.open.keys()
         return Plan(
             wake=tuple(self._wake),
             sleep=tuple(self._sleep),
@@ -299,5 +272,6 @@ class _Decision:
             entries=tuple(self._survey.entries),
             stalls=self._demand.stalls,
             control=self._context.control,
-            warnings=self._warnings(fates),
+            warnings=explain.warnings(fates, self._views, self._context, strays, held_by_dry_run),
+            strays=strays,
         )

@@ -44,7 +44,7 @@ MOVES: dict[Event, tuple[set[Phase], Phase]] = {
     Event.NOT_STOPPED: ({Phase.STOPPING, Phase.ASLEEP, Phase.FAILED}, Phase.READY),
     Event.STOP_HUNG: ({Phase.STOPPING}, Phase.FAILED),
     Event.WAKE: ({Phase.ASLEEP, Phase.FAILED}, Phase.BOOTING),
-    Event.CAME_UP: ({Phase.BOOTING, Phase.ASLEEP, Phase.FAILED}, Phase.READY),
+    Event.CAME_UP: ({Phase.BOOTING, Phase.ASLEEP, Phase.FAILED, Phase.READY, Phase.OPENING}, Phase.READY),
     Event.BOOT_FAILED: ({Phase.BOOTING, Phase.READY, Phase.OPENING, Phase.ASLEEP, Phase.FAILED}, Phase.FAILED),
     Event.OPEN: ({Phase.READY, Phase.OPENING}, Phase.OPENING),
     Event.OPENED: ({Phase.OPENING}, Phase.AWAKE),

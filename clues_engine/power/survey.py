@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from clues_engine.model.cluster import Node, Snapshot
+from clues_engine.model.cluster import Condition, Node, Snapshot
 from clues_engine.model.site import Host, Site, Sleep
 from clues_engine.model.state import Entry, Phase, Record, State
 from clues_engine.model.units import format_duration
@@ -13,6 +13,7 @@ from clues_engine.power.lifecycle import Event, move
 
 _NEW = Record()
 _TIMES = ("since", "answered_at", "powered_at", "stopped_at", "awake_since", "idle_since", "failed_at")
+_OTHERS = "someone else's doing"
 # The times of one pass's steps may run a little ahead of the next pass's; more than this is a clock set back.
 _CLOCK_SLACK_S = 5
 
@@ -29,8 +30,11 @@ class View(Struct):
 
     def is_back(self) -> bool:
         """Whether the node has provably come up since it was stopped. A dead node passes for alive for a while."""
-        restarted = self.node.daemon_started_at not in (None, self.record.daemon_started_at)
-        return self.node.responding and (restarted or self.record.seen_down)
+        resumed = self.record.seen_down and self.host.sleep is not Sleep.POWEROFF
+        return self.node.is_heard() and (resumed or self.has_new_daemon())
+
+    def has_new_daemon(self) -> bool:
+        return self.node.daemon_started_at not in (None, self.record.daemon_started_at)
 
     def needs_check(self) -> bool:
         """A resumed node keeps its old daemon, and Slurm rarely pings a node that it has given up on, so we log in."""
@@ -73,7 +77,9 @@ class Survey:
 
     def _advance(self, view: View) -> None:
         node = view.node
-        if node.condition or not node.ours:
+        # Someone asked a sleeping node to reboot. Waking it is that reboot.
+        will_reboot = node.condition is Condition.REBOOTING and not node.is_heard()
+        if not node.ours or (node.condition and not will_reboot):
             self._without_mark(view)
             return
         if view.record.phase in (Phase.AWAKE, Phase.FOREIGN):
@@ -102,31 +108,35 @@ class Survey:
             if not settling:
                 self._let_go(view)
         elif phase is not Phase.AWAKE:
-            self._move(view, Event.OPENED if phase is Phase.OPENING else Event.RETURNED)
+            opened = phase is Phase.OPENING
+            self._move(view, Event.OPENED if opened else Event.RETURNED, cause="" if opened else _OTHERS)
         if view.record.phase is Phase.AWAKE and node.last_busy_at is None:
             idle_since = None if node.busy else view.record.idle_since or self._now
             view.record = replace(view.record, idle_since=idle_since)
 
     def _let_go(self, view: View) -> None:
-        phase = view.record.phase
-        if phase is not Phase.FOREIGN:
-            error = view.record.error
-            if phase in (Phase.STOPPING, Phase.ASLEEP) and not view.node.ours:
-                error = "our mark was replaced while it slept, so it stays off; `clues poweron --force` switches it on"
-            self._move(view, Event.TAKEN, view.node.reason or view.node.state, error=error)
+        phase, node, error = view.record.phase, view.node, view.record.error
+        if phase is Phase.FOREIGN:
+            return
+        # A drain with another's reason is deliberate. A node that is merely left off and unmarked is news.
+        stranded = phase is not Phase.AWAKE and not node.responding and not node.closed and not node.condition
+        if stranded or (phase in (Phase.STOPPING, Phase.ASLEEP) and not node.ours):
+            error = "it lost our mark while it was off, so it stays off; `clues poweron --force` switches it on"
+        self._move(view, Event.TAKEN, error if stranded else node.reason or node.state, cause=_OTHERS, error=error)
+        self.entries[-1] = replace(self.entries[-1], ok=not stranded)
 
     def _adopt(self, view: View) -> None:
         node = view.node
         marked_at = min(node.reason_at or self._now, self._now)
         known: dict[str, Any] = {"daemon_started_at": node.daemon_started_at, "seen_down": False, "was_cut": False}
         known |= {"cause": "found with our mark", "powered": None, "powered_at": None, "stopped_at": marked_at}
-        if not node.responding:
-            self._move(view, Event.FOUND_ASLEEP, **known)
-        elif node.busy:
+        if node.busy and node.responding:
             self._move(view, Event.FOUND_UP, **known)
+        elif not node.is_heard():
+            self._move(view, Event.FOUND_ASLEEP, **known)
         elif (node.daemon_started_at or 0) > marked_at:
             # It has booted since it was closed, and goes the way of any node that comes up, health check included.
-            known["seen_down"] = True
+            known["daemon_started_at"] = None
             self._move(view, Event.FOUND_ASLEEP, **known)
         else:
             self._move(view, Event.FOUND_STOPPING, **known)
@@ -138,7 +148,13 @@ class Survey:
             self._move(view, Event.STOPPED, "it no longer answers the scheduler")
             return
         age_s = view.phase_age_s(self._now)
-        if age_s < host.stop_timeout_s or (host.reads_power and not view.has_late_reading()):
+        if age_s < host.stop_timeout_s:
+            return
+        if node.is_heard() and view.has_new_daemon() and age_s >= self._notice_s:
+            self._move(view, Event.STOPPED, "it has booted since")
+            self._down(view)
+            return
+        if host.reads_power and not view.has_late_reading():
             return
         if view.awaits_cut(self._now) and record.powered is not None and not node.busy:
             return
@@ -146,9 +162,11 @@ class Survey:
         if not node.responding:
             state = "its BMC cannot be read" if record.powered is None else "its BMC still says on"
             self._move(view, Event.STOP_HUNG, f"{state} {late}")
-        elif age_s >= self._notice_s and record.answered_at is None:
+        elif age_s < self._notice_s or not node.is_heard():
+            return
+        elif record.answered_at is None:
             self._move(view, Event.CALLED_OFF, "it is up, and no stop is known to have reached it")
-        elif age_s >= self._notice_s:
+        else:
             self._move(view, Event.NOT_STOPPED, f"it is still up {late}")
 
     def _booting(self, view: View) -> None:
@@ -165,12 +183,15 @@ class Survey:
     def _down(self, view: View) -> None:
         record = view.record
         if view.is_back():
-            if not view.host.has_health_check:
-                self._move(view, Event.CAME_UP)
-        elif view.node.responding and self._now - (record.stopped_at or self._now) >= self._notice_s:
-            # It never went down, so the stop may have hit some other machine: no second try.
-            problem = "its power was reported off, yet it never left the scheduler; check that the BMC is this node's"
-            self._move(view, Event.NOT_STOPPED, problem, distrusted=True)
+            if not view.needs_check():
+                self._move(view, Event.CAME_UP, cause=_OTHERS if record.phase is Phase.ASLEEP else "")
+        elif view.node.is_heard() and self._now - (record.stopped_at or self._now) >= self._notice_s:
+            if view.host.reads_power and not record.seen_down:
+                # It never went down, so the stop may have hit some other machine: no second try.
+                problem = "its power was reported off, yet it never left the scheduler; check that the BMC is its own"
+                self._move(view, Event.NOT_STOPPED, problem, distrusted=True)
+            elif record.powered is not False:
+                self._move(view, Event.NOT_STOPPED, "it answers the scheduler again, and has not rebooted")
 
     def _ready(self, view: View) -> None:
         # A node that passed our own check may still be missed by the scheduler, which pings it when it is opened.

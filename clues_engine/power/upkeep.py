@@ -31,6 +31,11 @@ def chores(view: View, context: Context) -> list[Chore]:
             return _booting(view, context)
         case Phase.ASLEEP | Phase.FAILED:
             return _down(view, context)
+        case Phase.READY | Phase.OPENING if (
+            view.node.ours and not view.node.is_heard() and view.host.sleep is not Sleep.POWEROFF
+        ):
+            # Our login is the only sign of life, so it must be fresh when the node is opened.
+            return [Chore.CHECK]
     return []
 
 

@@ -60,7 +60,7 @@ def missing(power: Power, settings: Mapping[str, Any], given: Collection[str]) -
     absent = [
         name for name in needed if not (name in given if SETTINGS[name].scope is Scope.SECRET else settings[name])
     ]
-    return f"set {' and '.join(absent)}" if absent else None
+    return f"set {', '.join(absent)}" if absent else None
 
 
 class Outlet(NamedTuple):

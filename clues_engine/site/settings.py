@@ -203,8 +203,8 @@ SECTIONS: dict[str, dict[str, Setting]] = {
         "clues_max_failed_boots": Setting(
             _SITE,
             values.limit,
-            "5",
-            "Failed boots, over all nodes that failed in the last hour, that stop all sleeping.",
+            "4",
+            "So many nodes that fail to boot within an hour stop all sleeping.",
         ),
     },
     "The controller": {

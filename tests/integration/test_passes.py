@@ -1,8 +1,12 @@
 """Whole passes, with a real store, on a simulated site."""
 
+import os
+
 import pytest
+from msgspec.structs import replace
 
 from clues_engine.control import orders
+from clues_engine.model.cluster import Condition
 from clues_engine.model.errors import CluesError
 from clues_engine.model.plan import Orders
 from clues_engine.model.reasons import Reason
@@ -269,9 +273,68 @@ def test_bmc_that_belongs_to_another_machine_is_tried_only_once(tmp_path):
     real_switch, elsewhere = world.switch, host("elsewhere")
     world.switch = lambda hosts, command: {"n1": real_switch([elsewhere], command)["elsewhere"]}
     errors = world.run(2 * HOUR, every=60)
-    assert len(errors) == 1 and "check that the BMC is this node's" in errors[0]
+    assert len(errors) == 1 and "check that the BMC is its own" in errors[0]
     assert world.calls.count(("off", "elsewhere")) == 1 and not world.node("n1").closed
     assert world.one_pass(Orders(sleep=frozenset({"n1"}))).outlook.plan.fates["n1"].reason is Reason.QUARANTINED
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("lose_store", [False, True])
+def test_restarted_scheduler_that_takes_every_node_for_alive_gets_none_opened(tmp_path, method, lose_store):
+    world = sleeping(tmp_path, ["n1"], **METHODS[method])
+    world.run(600, every=300)
+    world.change("n1", responding=True, daemon_started_at=None)
+    if lose_store:
+        world.store.path.unlink()
+    assert world.one_pass().result.opened == {}
+    world.submit()
+    assert world.run(600) == [] and not world.jobs() and not world.lost_jobs
+
+
+def test_sleeping_node_that_is_asked_to_reboot_is_still_woken(tmp_path):
+    world = sleeping(tmp_path, ["n1"])
+    world.change("n1", condition=Condition.REBOOTING)
+    world.submit()
+    assert world.one_pass().result.woken.keys() == {"n1"}
+
+
+def test_sleeping_node_that_someone_resumes_fails_one_pass_and_is_then_warned_of(tmp_path):
+    world = sleeping(tmp_path, ["n1"])
+    world.change("n1", closed=False, ours=False)
+    (error,) = world.run(120)
+    assert "poweron --force" in error and "poweron --force" in world.one_pass().outlook.plan.warnings[0]
+
+
+def test_node_that_is_disabled_and_then_slept_is_seen_to_stop(world):
+    world.one_pass(Orders(limit=frozenset()))
+    orders.set_disabled(world.store, ["n1"], True)
+    world.one_pass(Orders(sleep=frozenset({"n1"})))
+    world.run(120)
+    assert world.record("n1").phase is Phase.ASLEEP
+
+
+def test_node_that_stopped_and_booted_while_no_pass_looked_is_not_cut(tmp_path):
+    world = World(tmp_path, ["n1"], hard_off=True)
+    world.one_pass()
+    world.wait(1800)
+    world.switch(world.site.hosts, "on")
+    world.wait(600)
+    assert world.run(90) == [] and ("cut", "n1") not in world.calls and not world.node("n1").closed
+
+
+def test_resumed_node_is_not_opened_on_the_strength_of_an_old_login(tmp_path):
+    world = sleeping(tmp_path, ["n1"], **METHODS["suspend"])
+    world.store.save(token := world.store.acquire(os.getpid()), {"n1": replace(world.record("n1"), phase=Phase.READY)})
+    world.store.release(token)
+    assert world.one_pass().result.opened == {} and world.record("n1").phase is Phase.FAILED
+
+
+def test_one_node_that_keeps_failing_does_not_stop_all_sleeping(tmp_path):
+    world = sleeping(tmp_path, max_failed_boots=2)
+    world.machines["n1"].bmc = "deaf"
+    world.submit(required_nodes=("n1",))
+    world.run(4 * HOUR, every=600)
+    assert world.record("n1").boot_failures > 3 and world.store.state().control.mode is Mode.RUNNING
 
 
 def test_node_that_is_switched_on_by_hand_is_opened(tmp_path):
@@ -399,6 +462,20 @@ def test_order_to_sleep_refuses_busy_nodes_and_those_of_others(tmp_path, monkeyp
     refused = carry_out(world, monkeypatch, awake=False, wait=True)
     assert refused == {"n1": "it holds work", "n2": "someone else closed it (PSU swap)"}
     assert world.powered() == {"n1", "n2"}
+
+
+def test_restoring_names_a_node_with_our_mark_that_it_may_not_touch(tmp_path, monkeypatch):
+    world = sleeping(tmp_path)
+    world.change("n1", condition=Condition.INVALID)
+    assert carry_out(world, monkeypatch, awake=True, wait=True, only_ours=True).keys() == {"n1"}
+
+
+def test_forced_order_switches_on_a_node_that_the_scheduler_has_not_missed_yet(world, monkeypatch):
+    world.run(60)
+    world.change("n1", ours=False, reason="PSU swap")
+    assert world.node("n1").responding
+    assert carry_out(world, monkeypatch, names=frozenset({"n1"}), awake=True, force=True) == {}
+    assert world.powered() == {"n1"}
 
 
 def test_restoring_ends_even_though_a_node_never_comes_back(tmp_path, monkeypatch):

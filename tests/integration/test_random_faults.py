@@ -27,6 +27,10 @@ def disturb(world, chance, taken):
             )
         case 6 if chance.random() < 0.3:
             world.store.path.unlink()
+        case 8 if chance.random() < 0.3:
+            for each in world.machines:  # the scheduler restarts
+                if world.node(each).closed:
+                    world.change(each, responding=True, daemon_started_at=None)
         case 7 if not taken:
             world.change(name, closed=True, ours=False, reason="repair")
             taken[name] = len(world.calls)
@@ -50,6 +54,7 @@ def test_no_job_is_lost_and_the_cluster_settles_once_faults_stop(tmp_path, seed)
         assert not world.lost_jobs
 
     # The administrator mends what was broken, and unplugs what hangs.
+    world.before_call = world.after_call = on(None, None)
     world.one_pass()
     for machine in world.machines.values():
         machine.bmc, machine.boots, machine.obeys, machine.healthy = "fine", True, True, True

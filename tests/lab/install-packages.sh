@@ -3,7 +3,7 @@
 set -eu
 
 packages="slurmctld slurmd slurm-client munge openipmi ipmitool ethtool
-    openssh-server openssh-client sudo iproute2 openssl mount util-linux python3"
+    openssh-server openssh-client sudo iproute2 openssl mount util-linux procps python3"
 policy=/usr/sbin/policy-rc.d
 
 do_nothing() {

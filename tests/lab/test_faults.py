@@ -53,6 +53,30 @@ def test_node_that_ignores_its_shutdown_is_cut_only_where_the_site_allows_it(sta
     assert admin.node("n2")["reason"] == "backing_off"
 
 
+def test_login_that_hangs_is_a_failed_check_and_does_not_block_the_pass(start_lab):
+    lab = start_lab(numbered_nodes(1))
+    python = lab.dir / "python"
+    python.write_text("#!/bin/sh\nexec sleep 600\n")
+    python.chmod(0o755)
+    limits = {"clues_health_check": "true", "clues_health_check_timeout": "1s", "clues_power_timeout": "3s"}
+    admin = Admin(lab, ansible_python_interpreter=python, **limits)
+    admin.clues("poweroff", "--wait", "n1")
+    finished = admin.clues("poweron", "--wait", "n1", check=False)
+    assert finished.returncode == 1 and "health check failed: no result" in finished.stderr
+    assert lab.run("pgrep", "--full", f"^ssh .*{python}", check=False).stdout == ""
+
+
+def test_settings_in_ansible_cfg_neither_hide_our_results_nor_keep_passwords(start_lab):
+    lab = start_lab(numbered_nodes(2))
+    admin = Admin(lab, host_vars={"n2": {"clues_bmc_password": "wrong"}}, clues_idle_time=0)
+    (lab.dir / "own.cfg").write_text("[defaults]\nno_log = true\nkeep_remote_files = true\n[tags]\nrun = deploy\n")
+    own = {"env": {"ANSIBLE_CONFIG": lab.dir / "own.cfg"}, "check": False}
+    assert admin.clues("doctor", **own).returncode == 1
+    assert admin.playbook(**own).returncode == 2 and admin.powered() == {"n1", "n2"}
+    assert admin.json("reconcile", **own)["slept"] == ["n1"]
+    assert not list((lab.layout.homes / "root").rglob("AnsiballZ*"))
+
+
 @pytest.mark.parametrize("door", ["reconcile", "playbook"])
 def test_vaulted_password_reaches_no_file_output_or_process_list(start_lab, door):
     lab = start_lab(numbered_nodes(1))

@@ -36,7 +36,7 @@ from .spec import (
 
 PROGRAMS = (
     *("slurmctld", "slurmd", "sbatch", "scontrol", "munged", "sshd", "ssh", "ssh-keygen", "sudo"),
-    *("ipmi_sim", "ipmitool", "ethtool", "openssl", "ip", "mount", "nsenter", "unshare"),
+    *("ipmi_sim", "ipmitool", "ethtool", "openssl", "ip", "mount", "nsenter", "unshare", "pgrep"),
 )
 
 # Said by healthy daemons, often enough to push what matters out of a report.
@@ -218,6 +218,12 @@ class Lab:
     def power_off(self, name):
         """Cut the power."""
         call(self.layout.control_socket, "cut", name, cause="lab")
+
+    def restart_slurmctld(self):
+        self.run("scontrol", "shutdown", "slurmctld")
+        self.wait_for(lambda: self.run("pgrep", "--runstates=R,S,D", "slurmctld", check=False).returncode, "its end")
+        self.popen("slurmctld", "-D", stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        self.wait_for(lambda: not self.run("sinfo", check=False).returncode, "slurmctld to answer")
 
     def set_faults(self, name, **faults):
         """Change any of boots, boot_seconds, stop_seconds, ignores_shutdown and bmc_dead."""

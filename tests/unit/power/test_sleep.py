@@ -205,7 +205,7 @@ def test_hours_run_over_the_end_of_the_week():
         (closed("n1", reason_at=NOW - 5, busy=True), Phase.READY),
         (closed("n1", reason_at=None), Phase.STOPPING),
         (drained("n1", responding=False), Phase.FOREIGN),
-        (asleep("n1", condition=Condition.REBOOTING), Phase.FOREIGN),
+        (asleep("n1", condition=Condition.INVALID), Phase.FOREIGN),
     ],
 )
 def test_without_a_store_the_marks_say_where_a_node_is(node, phase):

@@ -5,6 +5,7 @@
 - name: Switch power from the controller
   hosts: clues_nodes
   gather_facts: false
+  tags: [always]
   strategy: ansible.builtin.linear
   run_once: true
   vars:
@@ -29,7 +30,6 @@
         work: "{{ _clues_work }}"
       delegate_to: "{{ item }}"
       loop: "{{ _clues_left.relays | default([]) }}"
-      timeout: 120
 
     # Groups, not conditions: a task that is skipped still costs a fork for every host.
     - name: Gather the nodes that need a login
@@ -42,6 +42,7 @@
 - name: Check the nodes that came up
   hosts: "{{ groups.get('_clues_to_check', '!all') }}"
   gather_facts: false
+  tags: [always]
   vars:
     ansible_pipelining: true
   tasks:
@@ -53,6 +54,7 @@
 - name: Stop nodes from the inside
   hosts: "{{ groups.get('_clues_to_stop', '!all') }}"
   gather_facts: false
+  tags: [always]
   strategy: ansible.builtin.linear
   become: true
   vars:
@@ -63,7 +65,6 @@
         step: rehearse
         work: "{{ _clues_work }}"
       check_mode: true
-      timeout: 120
 
     - name: Close them, and look again
       clues.energy.engine:
@@ -75,4 +76,3 @@
       clues.energy.engine:
         step: stop
         work: "{{ _clues_work }}"
-      timeout: 120

@@ -4,6 +4,7 @@
 - name: Try the BMCs
   hosts: clues_nodes
   gather_facts: false
+  tags: [always]
   strategy: ansible.builtin.linear
   run_once: true
   tasks:
@@ -29,16 +30,17 @@
 - name: Try logging in
   hosts: "{{ groups.get('_clues_to_check', '!all') }}"
   gather_facts: false
+  tags: [always]
   tasks:
     - name: Log in
       clues.energy.engine:
         step: try_login
         work: "{{ _clues_work }}"
-      timeout: 120
 
 - name: Try the nodes that stop from the inside
   hosts: "{{ groups.get('_clues_to_stop', '!all') }}"
   gather_facts: false
+  tags: [always]
   become: true
   tasks:
     - name: Ask each node whether it can sleep and be woken
@@ -46,4 +48,3 @@
         step: try_sleep
         work: "{{ _clues_work }}"
       check_mode: true
-      timeout: 120

@@ -4,6 +4,7 @@
 - name: Refuse an inventory with nothing to manage
   hosts: localhost
   gather_facts: false
+  tags: [always]
   tasks:
     - name: Look for the managed group
       ansible.builtin.fail:
@@ -13,6 +14,7 @@
 - name: Decide
   hosts: clues_nodes
   gather_facts: false
+  tags: [always]
   strategy: ansible.builtin.linear
   tasks:
     - name: Read the scheduler and make the plan
@@ -32,6 +34,7 @@
 - name: Finish
   hosts: clues_nodes
   gather_facts: false
+  tags: [always]
   strategy: ansible.builtin.linear
   run_once: true
   tasks:

@@ -15,11 +15,16 @@ from clues_engine.model.site import Host, Power
 from clues_engine.site.reach import MODULES, module_options
 from clues_engine.site.variables import BadVariable, LockedVariable, Variables
 
+from .deadline import Overdue, deadline
+
 # Runs a module, by its full name and with its arguments, on the task's host.
 Execute = Callable[[str, dict[str, Any]], dict[str, Any]]
 
 _WAKE_BY = {Power.IPMI: "bmc", Power.REDFISH: "bmc", Power.WOL: "wol"}
 _TIMED_OUT = 124
+_START_S = 15
+# A power module reads, sends and reads again, each at most twice, for so many nodes at once.
+_ATTEMPTS, _PARALLEL = 8, 32
 
 
 class Calls:
@@ -55,7 +60,8 @@ class Calls:
             if power is not Power.WOL:
                 state = "off" if command == "cut" else command
                 arguments |= {"state": state, "force": command == "cut", "timeout": self._work.settings.power_timeout_s}
-            result = self._run(f"clues.energy.{MODULES[power][0]}", arguments)
+            work_s = _ATTEMPTS * self._work.settings.power_timeout_s * -(-len(nodes) // _PARALLEL)
+            result = self._run(f"clues.energy.{MODULES[power][0]}", arguments, work_s)
             for node in nodes:
                 own = (result.get("nodes") or {}).get(node["name"])
                 outcomes[node["name"]] = _outcome(own, own["ok"] is True) if own else _outcome(result, False)
@@ -83,16 +89,21 @@ class Calls:
         if not command:
             return self.log_in()
         argv = ["timeout", "--kill-after=5", f"{timeout_s:g}", *command]
-        result = self._run("ansible.builtin.command", {"argv": argv, "expand_argument_vars": False})
+        result = self._run("ansible.builtin.command", {"argv": argv, "expand_argument_vars": False}, timeout_s)
         if "stdout" not in result:
             return _outcome(result, False)
         said = "it timed out" if result["rc"] == _TIMED_OUT else f"exit {result['rc']}"
         message = _one_line(f"{said} {result['stdout']} {result.get('stderr', '')}")
         return Outcome(ok=result["rc"] == 0, message=message, exit_code=result["rc"])
 
-    def _run(self, module: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    def _run(self, module: str, arguments: dict[str, Any], work_s: float = 0) -> dict[str, Any]:
+        """``work_s`` is how long the module's own work may take, beyond logging in and starting."""
+        limit_s = work_s + _START_S + self._work.settings.power_timeout_s
         try:
-            return self._execute(module, arguments)
+            with deadline(limit_s):
+                return self._execute(module, arguments)
+        except Overdue:
+            return {"failed": True, "msg": f"no result from {module} within {limit_s:g} s"}
         except AnsibleError as error:
             return {"failed": True, "unreachable": True, "msg": str(error)}
 

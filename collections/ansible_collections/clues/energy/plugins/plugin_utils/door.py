@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ansible import constants
+
 from clues_engine.control import passes
 from clues_engine.control.observe import observe
 from clues_engine.control.work import Work
@@ -20,6 +22,10 @@ from clues_engine.store.store import LeaseHeld, Store
 
 def begin(task_vars: Mapping[str, Any], *, check: bool) -> dict[str, Any]:
     _refuse_unparsed(task_vars)
+    if constants.DEFAULT_KEEP_REMOTE_FILES:
+        raise InputError(
+            "Ansible's keep_remote_files would leave BMC passwords on disk; switch it off for this playbook"
+        )
     names = [str(name) for name in task_vars["groups"].get(NODE_GROUP, [])]
     with shared_templates():
         site = build_site(names, task_vars["hostvars"])
