@@ -111,7 +111,9 @@ class Eligibility:
         everything = self._capacity.everything
         own = [(each, nodes) for each, nodes in self._reservations if each.name in job.request.reservations]
         if not own:
-            return JobReason.RESERVATION if job.wait is Wait.RESERVATION else [(None, everything, start_at)]
+            # Slurm gives the same reason to a job that other people's reservations keep off the open nodes.
+            is_gone = job.request.reservations and job.wait is Wait.RESERVATION
+            return JobReason.RESERVATION if is_gone else [(None, everything, start_at)]
         places: list[tuple[Reservation | None, int, float]] = []
         refusal = JobReason.RESERVATION
         for reservation, nodes in own:
@@ -155,7 +157,8 @@ class Eligibility:
             allowed = suitable & ~reserved if reserved else suitable
             for ask in self._asks_of(request, partition):
                 is_simple = ask.min_nodes == 1 and not counts and not required
-                ways.append(Option(ask, suitable, allowed, required, counts, tier, start_at, end_at, is_simple))
+                needed = counts if ask.hopeful or len(counts) < 2 else _whatever_the_order(counts)
+                ways.append(Option(ask, suitable, allowed, required, needed, tier, start_at, end_at, is_simple))
         return ways
 
     def _asks_of(self, request: Request, partition: Partition | None) -> list[Ask]:
@@ -168,6 +171,15 @@ class Eligibility:
             if request.exclusive and key[1] not in self._exclusive and self._exclusive.intersection(request.partitions):
                 asks.append(Ask(replace(request, exclusive=False), partition, self._snapshot, hopeful=True))
         return self._asks[key]
+
+
+def _whatever_the_order(counts: tuple[tuple[int, int], ...]) -> tuple[tuple[int, int], ...]:
+    """Slurm fills each count in turn and never goes back, so later ones want nodes that no earlier one can take."""
+    seen, sure = 0, []
+    for nodes, count in counts:
+        sure.append((nodes & ~seen or nodes, count))
+        seen |= nodes
+    return tuple(sure)
 
 
 def queue_order(job: Job) -> tuple[int, int, str]:

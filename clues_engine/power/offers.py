@@ -97,10 +97,10 @@ class Ask:
         may_widen = request.max_nodes != self.min_nodes and bool(
             (self._per_job and max(request.cpus, *self.need[2:]) > self.min_nodes)
             or (request.tasks <= request.min_nodes and request.cpus > self.least_cpus * self.min_nodes)
-            or self._counts_features()
         )
         over_cap = request.min_cpus_per_node > (self._max_cpus or UNLIMITED)
-        return self._by_socket or self._splits_tasks or may_widen or over_cap or request.cpus_per_gpu > 0
+        unprinted = self._by_socket or self._counts_features()
+        return unprinted or self._splits_tasks or may_widen or over_cap or request.cpus_per_gpu > 0
 
     def least_memory_mb(self, cpus: int) -> int:
         """What must be free on a node that gives the job so many CPUs."""

@@ -56,7 +56,9 @@ class Asked(NamedTuple):
 def request_of(asked: Asked) -> Request:
     """Never fails: one odd job must not hide the queue. Identical jobs share the result."""
     tres = tres_counts(asked.tres)
-    min_nodes, max_nodes = _node_range(asked, number(tres.get("node", "")))
+    features = feature_choices(asked.features)
+    counted = max((count for _, count in features[0].counts), default=0)
+    min_nodes, max_nodes = _node_range(asked, number(tres.get("node", "")), counted)
     tasks = number(asked.tasks) or min_nodes
     cpus = number(asked.cpus) or number(tres.get("cpu", "")) or 1
     min_cpus = small_number(asked.min_cpus) or 1
@@ -94,7 +96,7 @@ def request_of(asked: Asked) -> Request:
         cpus_per_gpu=_of_gpu(gres_list(asked.cpus_per_tres)) or small_number(asked.tasks_per_gpu) * cpus_per_task,
         exclusive=asked.exclusive in ("NODE", "TOPO") if asked.exclusive else asked.oversubscribe in ("NO", "TOPO"),
         contiguous=asked.contiguous == "1",
-        features=feature_choices(asked.features),
+        features=features,
         required_nodes=_hosts_or_none(asked.required),
         excluded_nodes=_hosts_or_none(asked.excluded),
         licences=licence_choices(asked.licences),
@@ -103,10 +105,13 @@ def request_of(asked: Asked) -> Request:
     )
 
 
-def _node_range(asked: Asked, in_tres: int) -> tuple[int, int | None]:
+def _node_range(asked: Asked, in_tres: int, counted: int) -> tuple[int, int | None]:
     """The printed node count is Slurm's guess at what it will allocate; the TRES hold the user's minimum."""
     estimate, most = number(asked.nodes), number(asked.max_nodes)
     least = in_tres or estimate or 1
+    # Newer releases print the guess as the maximum too, for as long as a job with counted features waits.
+    if counted and most == estimate and not counted <= most <= least:
+        most = 0
     return (min(least, most), most) if most else (least, None)
 
 

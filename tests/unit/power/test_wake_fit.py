@@ -269,6 +269,14 @@ def test_features_and_node_lists_say_which_nodes_wake(asked, names):
     assert woken(FEATURED, pending(**asked)) == names
 
 
+def test_counted_feature_is_given_nodes_that_an_earlier_count_cannot_take():
+    counts = ((("ib",), 1), (("rack2",), 1), (("ib", "rack2", "|"), 2))
+    job = pending(min_nodes=2, max_nodes=2, features=(FeatureChoice((), counts),))
+    nodes = [asleep("n1", **having("ib", "rack2")), asleep("n2", **having("ib")), asleep("n3", **having("rack2"))]
+    assert "n3" in woken(nodes, job)
+    assert woken(nodes[:2], job) == ["n1", "n2"]
+
+
 def test_consecutive_nodes_are_found_far_down_a_large_cluster():
     nodes = [asleep(f"n{number}", cpus=8 if number in (400, 600, 601) else 4) for number in range(700)]
     assert woken(nodes, pending(min_nodes=2, max_nodes=2, tasks=16, contiguous=True)) == ["n600", "n601"]

@@ -183,6 +183,12 @@ def test_job_wakes_a_node_that_is_reserved_later_only_if_it_ends_in_time(limit_s
     assert plan(row(2), [pending(time_limit_s=limit_s)], **reservation("n1", start_in_s=2 * HOUR)).wake == (node,)
 
 
+def test_job_that_a_reservation_keeps_off_the_open_nodes_wakes_another():
+    job = pending(wait=Wait.RESERVATION)
+    assert plan([idle("up"), asleep("n1")], [job], **reservation("up")).wake == ("n1",)
+    assert plan(row(1), [pending(wait=Wait.RESERVATION, reservations=("deleted",))]).wake == ()
+
+
 def test_job_that_would_run_into_maintenance_wakes_nothing():
     job = pending(time_limit_s=3 * HOUR)
     decided = plan(row(1), [job], **reservation("n1", start_in_s=2 * HOUR, maintenance=True))

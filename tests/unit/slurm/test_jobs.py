@@ -67,6 +67,8 @@ def test_array_larger_than_slurm_allows_is_refused(one):
         ({"tail": "TresPerNode=gpu:k80"}, {"gres_per_node": (Gres("gpu", "k80", 1),)}),
         ({"tail": "TresPerTask=cpu=4,gres/gpu:a100=2"}, {"gres_per_task": (Gres("gpu", "a100", 2),)}),
         ({"tasks": 5, "tail": "NtasksPerTRES=2"}, {"gres_per_job": (Gres("gpu", None, 2),), "cpus_per_gpu": 2}),
+        ({"width": "1-1", "features": "[a*1&b*1]"}, {"min_nodes": 1, "max_nodes": None}),
+        ({"width": "1-1", "features": "a*1"}, {"max_nodes": 1}),
         ({"tasks": 2, "tail": "NtasksPerTRES=3"}, {"gres_per_job": ()}),
         ({"sharing": "OverSubscribe=NO"}, {"exclusive": True}),
         ({"sharing": "OverSubscribe=USER"}, {"exclusive": False}),
