@@ -96,6 +96,12 @@ REQUESTS = {
     "--tmp=2G": {"tmp_disk_mb": 2048},
     "-N2 --contiguous": TWO_NODES | {"contiguous": True},
 }
+# Newer releases count the CPUs of GPUs, and print their estimate as the most nodes of a job not yet tried.
+SINCE_24 = {
+    "--gpus=2 --cpus-per-gpu=3": {"cpus": 6},
+    "-w n[1-2]": {"max_nodes": 2},
+    "--reservation=later": {"max_nodes": 1},
+}
 
 
 def test_live_json_and_text_readers_all_see_what_was_asked_for(start_lab):
@@ -123,7 +129,8 @@ def test_live_json_and_text_readers_all_see_what_was_asked_for(start_lab):
     for snapshot in (live, saved.snapshot, text):
         jobs = {job.id: job for job in snapshot.jobs}
         for options, differences in REQUESTS.items():
-            assert jobs[ids[options]].request == Request(**usual | differences), options
+            newer = SINCE_24.get(options, {}) if live.version >= "24" else {}
+            assert jobs[ids[options]].request == Request(**usual | differences | newer), options
         assert (jobs[array].count, jobs[array].array_limit) == (50, 3)
         assert (jobs[held].wait, jobs[dependent].wait) == (Wait.HELD, Wait.DEPENDENCY)
         # Its reason can be Resources until the scheduler's next run, so only this time says that it must wait.
