@@ -57,7 +57,8 @@ def make_node(fields: Fields, times: Times) -> Node:
         used_gres=gres_list(get("GresUsed", "")) or gres_in_tres(get("AllocTRES", "")),
         busy=state.busy or used_cpus > 0,
         closed=state.closed,
-        ours=state.drained and reason.startswith(MARK),
+        # When a sleeping node does not obey `scontrol reboot`, Slurm downs it and drops the drain, but keeps our mark.
+        ours=reason.startswith(MARK) and (state.drained or (state.closed and "reboot timed out" in reason)),
         responding=state.responding,
         maintenance=state.maintenance,
         planned=state.planned,

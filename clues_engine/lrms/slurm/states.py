@@ -64,8 +64,12 @@ class NodeState(NamedTuple):
 def node_state(text: str) -> NodeState:
     """Read a base state with its flags and one-character suffixes, such as ``IDLE*+DRAIN``."""
     meaning = _Is.PLAIN
-    for name in _NODE_WORD.findall(text.upper()) or [""]:
+    names = _NODE_WORD.findall(text.upper()) or [""]
+    for name in names:
         meaning |= _NODE_WORDS.get(name, _Is.UNRECOGNISED)
+    # A drained node that is off when slurmctld starts stays UNKNOWN until it registers.
+    if _Is.DRAINED | _Is.SILENT in meaning and "UNKNOWN" in names:
+        return node_state("+".join("DOWN" if name == "UNKNOWN" else name for name in names))
     return NodeState(
         busy=_Is.BUSY in meaning,
         drained=_Is.DRAINED in meaning,

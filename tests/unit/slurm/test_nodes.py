@@ -46,6 +46,7 @@ def one(tmp_path):
         ("IDLE%", "power_saving"),
         ("IDLE+POWER_DOWN", "power_saving"),
         ("UNKNOWN", "unrecognised"),
+        ("UNKNOWN+DRAIN+NOT_RESPONDING", "closed silent"),
         ("FUTURE", "unrecognised"),
         ("NAPPING", "unrecognised"),
         ("IDLE+LEVITATING", "unrecognised"),
