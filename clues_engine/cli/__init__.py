@@ -6,7 +6,7 @@ import sys
 import click
 
 from clues_engine import __version__
-from clues_engine.cli import explain, orders, passes, saved, setup
+from clues_engine.cli import explain, orders, passes, replay, saved, setup
 from clues_engine.cli.output import complain
 from clues_engine.model.errors import CluesError
 
@@ -22,7 +22,7 @@ def clues() -> None:
     """
 
 
-for _module in (passes, explain, orders, saved, setup):
+for _module in (passes, explain, orders, saved, setup, replay):
     for _command in _module.COMMANDS:
         clues.add_command(_command)
 
