@@ -1,73 +1,135 @@
 """replay and tune."""
 
+import os
 from pathlib import Path
 from typing import Any
 
 import click
 
 from clues_engine.cli import options
-from clues_engine.cli.output import say, say_json
+from clues_engine.cli.output import say, say_json, say_table
+from clues_engine.model.errors import InputError
+from clues_engine.model.site import Site
 from clues_engine.model.units import parse_duration
+from clues_engine.site import cache
+from clues_engine.site.source import Source
+
+_COUNT = click.IntRange(1, 100_000)
 
 
-class _Duration(click.ParamType):
-    name = "duration"
+def _duration(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
+    try:
+        return None if text is None else parse_duration(text)
+    except ValueError as error:
+        raise click.BadParameter(f"{text!r}: {error}") from None
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        try:
-            return parse_duration(str(value))
-        except ValueError as error:
-            self.fail(f"{value!r}: {error}", param, ctx)
+
+def _duration_option(name: str, help: str) -> Any:
+    return click.option(name, f"{name[2:].replace('-', '_')}_s", metavar="TIME", callback=_duration, help=help)
+
+
+_CLUSTER_OPTIONS = (
+    click.argument("path", metavar="TRACE", type=click.Path(path_type=Path)),
+    click.option("--nodes", metavar="N", type=_COUNT, help="The cluster's nodes. Default: as the trace's header says."),
+    click.option("--cores-per-node", metavar="N", type=_COUNT, help="Default: as the trace says, or 1."),
+    click.option("--power-model", metavar="taurus|FILE", help="A node's watts and boot time. Default: taurus."),
+    click.option("--share-nodes", is_flag=True, help="Give jobs cores, not whole nodes."),
+    click.option(
+        "--mode",
+        type=click.Choice(["native", "drain"]),
+        default="native",
+        help="Whether the scheduler hands out sleeping nodes too (native, the default), or sees only open ones.",
+    ),
+    _duration_option("--pass-interval", "The time between passes in drain mode. Default: 1m."),
+    click.option(
+        "--max-cycles-per-day", metavar="N", type=_COUNT, help="Keep a node awake after N boots within 24 hours."
+    ),
+)
+
+
+def _cluster_options(command: options.Command) -> options.Command:
+    for option in reversed(_CLUSTER_OPTIONS):
+        command = option(command)
+    return command
+
+
+def _site(source: Source) -> Site | None:
+    """Only an inventory that is named counts: a trace is often another cluster's."""
+    return cache.load(source).site if source.inventories else None
 
 
 @click.command()
-@click.argument("path", metavar="TRACE", type=click.Path(path_type=Path))
-@click.option("--nodes", type=click.IntRange(1, 100_000))
-@click.option("--cores-per-node", type=click.IntRange(1, 100_000))
-@click.option("--power-model", default="taurus")
-@click.option("--share-nodes", is_flag=True)
-@click.option("--max-cycles-per-day", type=click.IntRange(1))
-@click.option("--policy", type=click.Choice(["always-on", "timeout", "forecast"]))
-@click.option("--idle-time", type=_Duration())
-@click.option("--spare-nodes", type=click.IntRange(0))
-@click.option("--delay-budget", type=_Duration())
-@click.option("--export", "folder", type=click.Path(file_okay=False, path_type=Path))
+@_cluster_options
+@click.option("--policy", type=click.Choice(["always-on", "timeout", "forecast"]), help="Default: timeout.")
+@_duration_option("--idle-time", "The timeout policy's idle time. Default: 30m.")
+@click.option("--spare-nodes", metavar="N", type=click.IntRange(0, 100_000), help="Idle nodes that it keeps awake.")
+@_duration_option("--delay-budget", "The mean boot delay that the forecast policy aims at.")
+@click.option(
+    "--export",
+    "folder",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Write jobs.csv and power.csv there.",
+)
+@options.source
 @options.as_json
-def replay(path: Path, folder: Path | None, as_json: bool, **given: Any) -> None:
-    """Run a recorded workload on a simulated cluster, and say what a policy saves and costs."""
-    from msgspec.structs import asdict
+def replay(
+    source: Source,
+    as_json: bool,
+    path: Path,
+    folder: Path | None,
+    policy: str | None,
+    idle_time_s: float | None,
+    spare_nodes: int | None,
+    delay_budget_s: float | None,
+    **cluster: Any,
+) -> None:
+    """Run a recorded workload on a simulated cluster, and say what a policy saves and costs.
 
-    from clues_engine.replay import setup
+    TRACE is in Standard Workload Format, or the output of `sacct -P`; plain or gzipped.
+    """
+    from clues_engine.replay import progress, request, telling
     from clues_engine.replay.export import export
-    from clues_engine.replay.outcome import figures
-    from clues_engine.replay.power_file import read_power_model
-    from clues_engine.replay.scenario import Pool, Scenario
-    from clues_engine.replay.trace import read_trace
 
-    trace = read_trace(path)
-    cores = given["cores_per_node"] or trace.cores_per_node
-    cluster = setup.Cluster(
-        nodes=given["nodes"] or trace.nodes or (trace.cpus or cores) // cores,
-        cores_per_node=cores,
-        power=read_power_model(given["power_model"]),
-        share_nodes=given["share_nodes"],
-        max_cycles_per_day=given["max_cycles_per_day"],
-    )
-    choice = setup.timeout(1800 if given["idle_time"] is None else given["idle_time"], given["spare_nodes"] or 0)
-    if given["policy"] == "always-on":
-        choice = setup.ALWAYS_ON
-    elif given["delay_budget"] is not None:
-        choice = setup.forecast(given["delay_budget"])
-    scenario = Scenario(trace, [Pool(name="all", cluster=cluster, choice=choice)])
-    runs = scenario.run(record=folder is not None)
-    if folder:
-        folder.mkdir(parents=True, exist_ok=True)
-        export(folder, runs, [pool.node_names() for pool in scenario.pools])
-    found = asdict(figures(runs))
+    choice = request.choose(policy, idle_time_s, spare_nodes, delay_budget_s)
+    scenario = request.prepare(path, request.Request(**cluster), _site(source), choice)
+    try:
+        if folder:
+            folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"the folder {folder} cannot be made: {error.strerror}; give --export another") from None
+    with progress.showing("replaying") as show:
+        runs = scenario.run(record=folder is not None, progress=show)
+        if folder:
+            export(folder, runs, [pool.node_names() for pool in scenario.pools])
     if as_json:
-        say_json(found)
+        say_json(telling.replay_json(scenario, runs))
     else:
-        say(f"{key}: {value}" for key, value in found.items())
+        say(telling.replay_lines(scenario, runs))
 
 
-COMMANDS = (replay,)
+@click.command()
+@_cluster_options
+@_duration_option("--delay-budget", "The mean boot delay to allow. Default: that of a 30-minute timeout.")
+@click.option("--workers", metavar="N", type=_COUNT, help="Replays at once. Default: one for each CPU, up to 8.")
+@options.source
+@options.as_json
+def tune(
+    source: Source, as_json: bool, path: Path, delay_budget_s: float | None, workers: int | None, **cluster: Any
+) -> None:
+    """Replay a workload under many timeouts, spares and budgets, and recommend settings."""
+    from clues_engine.replay import chart, progress, request, telling
+    from clues_engine.replay.tune import tune as sweep
+
+    scenario = request.prepare(path, request.Request(**cluster), _site(source))
+    with progress.showing("tuning") as show:
+        tuning = sweep(scenario, delay_budget_s, workers or min(os.cpu_count() or 1, 8), show)
+    if as_json:
+        say_json(telling.tuning_json(scenario, tuning))
+        return
+    say([*telling.tuning_heading(scenario, tuning), "", *chart.draw(tuning), ""])
+    say_table(telling.TABLE_HEADERS, telling.tuning_rows(tuning))
+    say(["", *telling.recommendation(scenario, tuning)])
+
+
+COMMANDS = (replay, tune)

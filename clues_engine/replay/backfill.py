@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right, insort
 from collections import OrderedDict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from heapq import heapify, heappop, heapreplace
+from math import inf
 
 
 class Queue:
@@ -46,16 +47,21 @@ class Queue:
     def any_fits(self, free: int) -> bool:
         return bool(self._sizes) and self._sizes[0] <= free
 
-    def backfill(self, now: float, head: int, free: int, releases: Iterable[tuple[float, int]]) -> list[int]:
-        """The jobs behind ``head`` that can start now without delaying it, in order. They stay in the queue.
+    def promise(self, head: int, free: int, releases: Iterable[tuple[float, int]]) -> tuple[float, int]:
+        """When a job that does not fit now is sure to, and what it will leave over.
 
         ``releases`` says when each running job must end and what it then frees, the earliest first.
         """
-        surplus, promised_at = free - self._size_of[head], now
-        for promised_at, size in releases:  # noqa: B007
+        surplus = free - self._size_of[head]
+        for at, size in releases:
             surplus += size
             if surplus >= 0:
-                break
+                return at, surplus
+        return inf, 0
+
+    def backfill(self, now: float, head: int, free: int, releases: Iterable[tuple[float, int]]) -> list[int]:
+        """The jobs behind ``head`` that can start now without delaying it, in order. They stay in the queue."""
+        promised_at, surplus = self.promise(head, free, releases)
         window_s = promised_at - now
         firsts = self._firsts(head, free, surplus, window_s)
         chosen = []

@@ -32,6 +32,10 @@ class TraceJob(Struct, frozen=True, gc=False):
         """The whole nodes that it needs."""
         return max(self.nodes, -(-self.cpus // cores_per_node))
 
+    def shared_width(self, cores_per_node: int) -> int:
+        """The fewest nodes that hold its CPUs."""
+        return -(-self.cpus // cores_per_node) or self.nodes
+
 
 class Trace(Struct, kw_only=True):
     jobs: list[TraceJob] = field(default_factory=list)  # in order of submission

@@ -11,25 +11,17 @@ _SOONEST_REVIEW_S = 1
 
 class Native(Simulation):
     def _simulate(self) -> float:
-        fleet, ends, total = self._fleet, self._ends, len(self._jobs)
-        submits = [*(job.submit for job in self._jobs), inf]
-        arrived, event_at, review_at, sleep_at = 0, submits[0], inf, inf
+        fleet, total = self._fleet, len(self._jobs)
+        event_at, review_at, sleep_at = self._start, inf, inf
         advice = Advice(0, inf)
         while True:
             now = min(event_at, review_at, sleep_at)
             fleet.settle(now)
-            changed = now == event_at
-            if changed:
-                while ends and ends[0][0] <= now:
-                    self._policy.job_ended(now, str(self._end_next()), self._used())
-                if self._ended == total:
+            if changed := now == event_at:
+                self._schedule(now, self._take_events(now))
+                if self._ended == total and now >= self._until:
                     return now
-                first = arrived
-                while submits[arrived] <= now:
-                    self._policy.job_submitted(now, self._widths[arrived])
-                    arrived += 1
-                self._schedule(now, range(first, arrived))
-                event_at = min(submits[arrived], ends[0][0]) if ends else submits[arrived]
+                event_at = self._next_event_at()
             if changed or now == review_at:
                 advice = self._ask(now)
                 review_at = advice.review_at if advice.review_at > now else now + _SOONEST_REVIEW_S

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from clues_engine.model.errors import InputError
+from clues_engine.replay.drain import Drain
 from clues_engine.replay.jobs import Skip, Trace, TraceJob
 from clues_engine.replay.native import Native
 from clues_engine.replay.outcome import Run
@@ -27,23 +28,47 @@ class Pool(Struct, frozen=True, kw_only=True):
 
 class Scenario:
     def __init__(self, trace: Trace, pools: Sequence[Pool]) -> None:
-        self.pools, self.skipped = pools, Counter(trace.skipped)
-        cluster = pools[0].cluster
-        jobs = [job for job in trace.jobs if _fits(job, cluster)]
-        self.skipped += Counter({Skip.TOO_WIDE: len(trace.jobs) - len(jobs)})
-        if not jobs:
-            raise InputError("every job is wider than the cluster; raise --nodes or --cores-per-node")
-        self.jobs = len(jobs)
-        self._traces = [replace(trace, jobs=jobs)]
+        self.pools = pools
+        shares = _deal(trace.jobs, pools)
+        self.jobs = sum(map(len, shares))
+        self.skipped = trace.skipped + Counter({Skip.TOO_WIDE: len(trace.jobs) - self.jobs})
+        if not self.jobs:
+            raise InputError("every job is wider than the cluster; check its nodes, and the cores of each")
+        self._traces = [replace(trace, jobs=jobs) for jobs in shares]
+        self._span = (
+            min(jobs[0].submit for jobs in shares if jobs),
+            max(job.submit + job.run_s for jobs in shares for job in jobs),
+        )
 
     def run(self, choice: Choice | None = None, *, record: bool = False, progress: Progress | None = None) -> list[Run]:
         """Replay each pool, under its own policy unless one is chosen for all."""
-        runs = []
+        runs: list[Run] = []
+
+        def overall(share: float) -> None:
+            if progress:
+                progress((sum(len(run.jobs) for run in runs) + share * len(self._traces[len(runs)].jobs)) / self.jobs)
+
         for pool, trace in zip(self.pools, self._traces, strict=True):
+            model = Drain if pool.cluster.pass_interval_s else Native
             policy = (choice or pool.choice).build(pool.cluster)
-            runs.append(Native(trace, pool.cluster, policy, record=record, progress=progress).run())
+            runs.append(model(trace, pool.cluster, policy, span=self._span, record=record, progress=overall).run())
         return runs
 
 
-def _fits(job: TraceJob, cluster: Cluster) -> bool:
-    return job.width(cluster.cores_per_node) <= cluster.nodes
+def _deal(jobs: list[TraceJob], pools: Sequence[Pool]) -> list[list[TraceJob]]:
+    """A job goes to the pool named as its partition. Any other goes where the fewest have gone, for the pool's size."""
+    if len(pools) == 1:
+        return [[job for job in jobs if _width(job, pools[0].cluster) <= pools[0].cluster.nodes]]
+    shares: list[list[TraceJob]] = [[] for _ in pools]
+    loads = [0.0] * len(pools)
+    for job in jobs:
+        parts = [_width(job, pool.cluster) / pool.cluster.nodes for pool in pools]
+        if able := [index for index, part in enumerate(parts) if part <= 1]:
+            chosen = min(able, key=lambda index: (pools[index].name != job.queue, loads[index]))
+            shares[chosen].append(job)
+            loads[chosen] += parts[chosen]
+    return shares
+
+
+def _width(job: TraceJob, cluster: Cluster) -> int:
+    return job.shared_width(cluster.cores_per_node) if cluster.share_nodes else job.width(cluster.cores_per_node)

@@ -7,7 +7,7 @@ from msgspec import Struct
 from clues_engine.model.watts import TAURUS, PowerModel
 from clues_engine.power.policy import Policy, Timeout
 
-MAX_NODES = 100_000
+USUAL_IDLE_TIME_S = 1800.0
 
 
 class Cluster(Struct, frozen=True, kw_only=True):

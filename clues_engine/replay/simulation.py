@@ -14,10 +14,10 @@ from clues_engine.replay.outcome import Run
 from clues_engine.replay.seating import SharedNodes, WholeNodes
 from clues_engine.replay.setup import Cluster
 
-Progress = Callable[[int], None]  # told how many more jobs have ended
+Progress = Callable[[float], None]  # told the share of the jobs that have ended
 
 _ASSUMED_LIMIT_S = 86400.0
-_PROGRESS_JOBS = 256
+_PROGRESS_JOBS = 64
 _ZONE_CHECK_S = 1800
 
 
@@ -25,18 +25,27 @@ class Simulation(ABC):
     """The clock is the trace's own, so that a policy sees real hours and weekdays. Every job must fit the cluster."""
 
     def __init__(
-        self, trace: Trace, cluster: Cluster, policy: Policy, *, record: bool = False, progress: Progress | None = None
+        self,
+        trace: Trace,
+        cluster: Cluster,
+        policy: Policy,
+        *,
+        span: tuple[float, float] | None = None,
+        record: bool = False,
+        progress: Progress | None = None,
     ) -> None:
+        """``span`` is the least stretch of time to cover, for a pool that gets only some of a trace's jobs."""
+        self._start, self._until = span or (trace.jobs[0].submit, -inf)
         self._trace, self._jobs, self._cluster, self._policy = trace, trace.jobs, cluster, policy
         self._progress = progress
         jobs, cores = trace.jobs, cluster.cores_per_node
         self._changes: list[Change] | None = [] if record else None
-        self._fleet = Fleet(cluster, jobs[0].submit, self._changes)
+        self._fleet = Fleet(cluster, self._start, self._changes)
         self._seating: WholeNodes
         if cluster.share_nodes:
             self._seating, self._unit = SharedNodes(self._fleet, cores), cores
             self._sizes = [job.cpus or job.nodes * cores for job in jobs]
-            self._widths = [-(-size // cores) for size in self._sizes]
+            self._widths = [job.shared_width(cores) for job in jobs]
         else:
             self._seating, self._unit = WholeNodes(self._fleet), 1
             self._sizes = self._widths = [job.width(cores) for job in jobs]
@@ -47,7 +56,8 @@ class Simulation(ABC):
         self._ends: list[tuple[float, int]] = []  # a heap
         self._releases: list[tuple[float, int]] = []  # latest end and size, in order
         self._allocated, self._starts, self._spread = [inf] * len(jobs), [inf] * len(jobs), [0] * len(jobs)
-        self._ended = 0
+        self._submits = [*(job.submit for job in jobs), inf]
+        self._arrived = self._ended = 0
         self._utc_offset_s, self._zone_checked = 0, -inf
 
     @abstractmethod
@@ -63,7 +73,7 @@ class Simulation(ABC):
             allocated=self._allocated,
             starts=self._starts,
             spread=self._spread,
-            start=self._jobs[0].submit,
+            start=self._start,
             end=end,
             work_s=sum(job.run_s * size for job, size in zip(self._jobs, self._sizes, strict=True)) / self._unit,
             busy_s=self._seating.busy_s,
@@ -88,6 +98,21 @@ class Simulation(ABC):
         insort(self._releases, (start + self._limits_s[job], size))
         return start
 
+    def _take_events(self, now: float) -> range:
+        """End the jobs that are due to, tell the policy, and return the jobs just submitted."""
+        while self._ends and self._ends[0][0] <= now:
+            self._policy.job_ended(now, str(self._end_next()), self._used())
+        first = self._arrived
+        while self._submits[self._arrived] <= now:
+            self._policy.job_submitted(now, self._widths[self._arrived])
+            self._arrived += 1
+        return range(first, self._arrived)
+
+    def _next_event_at(self) -> float:
+        if self._ends:
+            return min(self._submits[self._arrived], self._ends[0][0])
+        return self._until if self._ended == len(self._jobs) else self._submits[self._arrived]
+
     def _end_next(self) -> int:
         now, job = heappop(self._ends)
         start, size = self._starts[job], self._sizes[job]
@@ -96,7 +121,7 @@ class Simulation(ABC):
         del self._releases[bisect_left(self._releases, (start + self._limits_s[job], size))]
         self._ended += 1
         if self._progress and not self._ended % _PROGRESS_JOBS:
-            self._progress(_PROGRESS_JOBS)
+            self._progress(self._ended / len(self._jobs))
         return job
 
     def _load(self, now: float, used: int, idle_awake: int, queued: int, head_nodes: int) -> PoolLoad:
