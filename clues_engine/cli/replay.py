@@ -1,6 +1,7 @@
 """replay and tune."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ def _duration(context: click.Context, option: click.Parameter, text: str | None)
         raise click.BadParameter(f"{text!r}: {error}") from None
 
 
-def _duration_option(name: str, help: str) -> Any:
+def _duration_option(name: str, help: str) -> Callable[[options.Command], options.Command]:
     return click.option(name, f"{name[2:].replace('-', '_')}_s", metavar="TIME", callback=_duration, help=help)
 
 

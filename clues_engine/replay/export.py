@@ -17,8 +17,8 @@ def export(folder: Path, runs: Sequence[Run], node_names: Sequence[Sequence[str]
         rows = csv.writer(file, lineterminator="\n")
         rows.writerow(("job", "submit", "allocated", "start", "end", "nodes"))
         jobs = [row for run in runs for row in zip(run.jobs, run.allocated, run.starts, run.spread, strict=True)]
-        for job, allocated, start, nodes in sorted(jobs, key=lambda row: row[0].submit):
-            rows.writerow((job.name, *map(seconds, (job.submit, allocated, start, start + job.run_s)), nodes))
+        for job, allocated, start, count in sorted(jobs, key=lambda row: row[0].submit):
+            rows.writerow((job.name, *map(seconds, (job.submit, allocated, start, start + job.run_s)), count))
 
     changes = [
         (at, state, nodes, names)

@@ -53,7 +53,7 @@ def _entries(name: str) -> list[tuple[yaml.Node, yaml.Node]]:
     """Composed and not loaded, which keeps the lines, and stops YAML from reading 2:30 as 150."""
     try:
         with Path(name).open("rb") as file:
-            root = yaml.compose(file.read(_LARGEST_BYTES), Loader=yaml.SafeLoader)
+            root = yaml.compose(file.read(_LARGEST_BYTES).replace(b"\t", b" "), Loader=yaml.SafeLoader)
     except OSError as error:
         raise InputError(f"the power model {name} cannot be read: {error.strerror}; name a file, or taurus") from None
     except yaml.MarkedYAMLError as error:

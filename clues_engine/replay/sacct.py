@@ -1,5 +1,6 @@
 """Slurm's accounting, as `sacct -P` prints it."""
 
+import csv
 import re
 from collections.abc import Iterator
 from datetime import datetime
@@ -29,12 +30,28 @@ _COUNT = re.compile(r"(\d{1,9}(?:\.\d+)?)([KM]?)")
 _SCALE = {"": 1, "K": 1024, "M": 1024 * 1024}
 
 
-def read(lines: Iterator[str]) -> Trace:
-    titles = [title.strip().lower() for title in next(lines).split("|")]
+def delimiter_of(header: str) -> str | None:
+    """None if the line is not sacct's. Its --delimiter, or a spreadsheet, may have replaced the bar."""
+    if "|" in header:
+        return "|"
+    return next((each for each in "\t,;" if each in header), None) if "submit" in header.lower() else None
+
+
+def read(header: str, lines: Iterator[str], delimiter: str) -> Trace:
+    def split(line: str) -> list[str]:
+        # sacct itself quotes nothing, so there a quotation mark in a job's name is only a character.
+        if '"' not in line or (delimiter == "|" and '"' not in header):
+            return line.split(delimiter)
+        try:
+            return next(csv.reader([line], delimiter=delimiter))
+        except csv.Error as error:
+            raise RowError(f"{error}; give sacct's output unchanged") from None
+
+    titles = [title.strip().lower() for title in split(header)]
     places = _places(titles)
     trace = Trace(zone=None)
     for line in lines:
-        fields = line.split("|")
+        fields = split(line)
         if len(fields) != len(titles):
             fields = _rejoined(fields, titles)
         row = {key: fields[place].strip() for key, place in places.items()}
@@ -79,6 +96,8 @@ def _rejoined(fields: list[str], titles: list[str]) -> list[str]:
 
 
 def _job(row: dict[str, str]) -> TraceJob | Skip:
+    if not row["name"][:1].isdigit():
+        raise RowError(f"JobID, {quoted(row['name'])}, is no job's number; give sacct's output unchanged")
     if "." in row["name"]:
         return Skip.STEP
     submit, start, end = (_time(row.get(key, ""), key) for key in ("submit", "start", "end"))

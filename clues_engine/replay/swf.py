@@ -9,6 +9,8 @@ from zoneinfo import ZoneInfo
 
 from clues_engine.replay.jobs import LATEST_S, RowError, Skip, Trace, TraceJob, quoted
 
+COMMENT_MARKS = (";", "#")
+
 _FIELDS = {1: "submit time", 2: "wait", 3: "run time", 4: "processors", 7: "requested processors", 8: "requested time"}
 _COLUMNS = 18
 _HEADER = re.compile(r";+\s*(UnixStartTime|TimeZoneString|TimeZone|MaxNodes|MaxProcs)\s*:\s*(\S+)", re.IGNORECASE)
@@ -18,8 +20,8 @@ def read(lines: Iterable[str]) -> Trace:
     trace = Trace()
     header: dict[str, str] = {}
     origin, columns = 0, 0
-    for line in lines:
-        if line.startswith((";", "#")):
+    for line in map(str.strip, lines):
+        if line.startswith(COMMENT_MARKS):
             # A header further down belongs to a second file joined on, and must not move the clock.
             if not columns and (found := _HEADER.match(line)):
                 header[found[1].lower()] = found[2]
@@ -61,7 +63,7 @@ def _number(text: str, index: int) -> float:
     try:
         value = float(text)
     except ValueError:
-        problem = "is no number; a job in Standard Workload Format is 18 numbers, with -1 for what is unknown"
+        problem = "is no number; give an SWF file, with -1 for what is unknown, or the output of `sacct -P`"
     else:
         if -LATEST_S < value < LATEST_S:
             return value

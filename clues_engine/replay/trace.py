@@ -52,10 +52,13 @@ def describe_skipped(skipped: Mapping[Skip, int]) -> str:
 
 
 def _read(lines: Iterator[str]) -> Trace:
-    if (first := next(lines, None)) is None:
-        return Trace()
-    reader = sacct.read if "|" in first and not first.startswith((";", "#")) else swf.read
-    return reader(chain([first], lines))
+    comments = []
+    for line in lines:
+        if not line.lstrip().startswith(swf.COMMENT_MARKS):
+            delimiter = sacct.delimiter_of(line)
+            return sacct.read(line, lines, delimiter) if delimiter else swf.read(chain(comments, [line], lines))
+        comments.append(line)
+    return Trace()
 
 
 class _Lines:
@@ -69,8 +72,8 @@ class _Lines:
             self.number += 1
             if "\0" in line or len(line) == _LONGEST_LINE:
                 raise RowError("this is not lines of UTF-8 text; give an SWF or `sacct -P` file, plain or gzipped")
-            if line := line.strip():
-                rows += line[0] != ";"
+            if bare := line.strip():
+                rows += bare[0] != ";"
                 if rows > MAX_ROWS:
                     raise RowError(f"a trace may have {MAX_ROWS:,} rows at most; replay a shorter period")
-                yield line
+                yield line.rstrip("\n")
