@@ -1,6 +1,8 @@
 """Whether a pending job may start at all, and on which nodes: partitions, reservations, features and node lists."""
 
+from functools import reduce
 from math import inf
+from operator import or_
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -109,7 +111,9 @@ class Eligibility:
         everything = self._capacity.everything
         own = [(each, nodes) for each, nodes in self._reservations if each.name in job.request.reservations]
         if not own:
-            return JobReason.RESERVATION if job.wait is Wait.RESERVATION else [(None, everything, start_at)]
+            # Slurm gives the same reason to a job that other people's reservations keep off the open nodes.
+            is_gone = job.request.reservations and job.wait is Wait.RESERVATION
+            return JobReason.RESERVATION if is_gone else [(None, everything, start_at)]
         places: list[tuple[Reservation | None, int, float]] = []
         refusal = JobReason.RESERVATION
         for reservation, nodes in own:
@@ -144,13 +148,17 @@ class Eligibility:
         reserved = self.reserved(start_at, end_at, but=reservation)
         tier = (partition.tier if partition else 1) + (1 << 32 if reservation else 0)
         ways = []
-        for choice in request.features:
-            suitable = nodes & capacity.passing(choice.every)
+        passing = [capacity.passing(choice.every) for choice in request.features]
+        # The nodes that a job names need not agree on one of its alternatives.
+        named = required and required & reduce(or_, passing, 0)
+        for choice, having in zip(request.features, passing, strict=True):
+            suitable = nodes & (having | named)
             counts = tuple((capacity.passing(test), count) for test, count in choice.counts)
             allowed = suitable & ~reserved if reserved else suitable
             for ask in self._asks_of(request, partition):
                 is_simple = ask.min_nodes == 1 and not counts and not required
-                ways.append(Option(ask, suitable, allowed, required, counts, tier, start_at, end_at, is_simple))
+                needed = counts if ask.hopeful or len(counts) < 2 else _whatever_the_order(counts)
+                ways.append(Option(ask, suitable, allowed, required, needed, tier, start_at, end_at, is_simple))
         return ways
 
     def _asks_of(self, request: Request, partition: Partition | None) -> list[Ask]:
@@ -163,6 +171,15 @@ class Eligibility:
             if request.exclusive and key[1] not in self._exclusive and self._exclusive.intersection(request.partitions):
                 asks.append(Ask(replace(request, exclusive=False), partition, self._snapshot, hopeful=True))
         return self._asks[key]
+
+
+def _whatever_the_order(counts: tuple[tuple[int, int], ...]) -> tuple[tuple[int, int], ...]:
+    """Slurm fills each count in turn and never goes back, so later ones want nodes that no earlier one can take."""
+    seen, sure = 0, []
+    for nodes, count in counts:
+        sure.append((nodes & ~seen or nodes, count))
+        seen |= nodes
+    return tuple(sure)
 
 
 def queue_order(job: Job) -> tuple[int, int, str]:
