@@ -18,6 +18,8 @@ from clues_engine.model.state import State
 from clues_engine.power.decide import decide
 from clues_engine.store.store import Store
 
+_DAY_S = 86400
+
 
 class Outlook(Struct, frozen=True):
     snapshot: Snapshot
@@ -40,6 +42,9 @@ def observe(site: Site, store: Store | None, orders: Orders, clock_offset_s: flo
     state = store.state() if store else State()
     snapshot = read_scheduler(site)
     now = time.time() + clock_offset_s
+    pools = {host.pool_settings for host in site.hosts}
+    if store and any(each.delay_budget_s or each.max_cycles_per_day for each in pools):
+        state = replace(state, boots=store.boots_since(now - _DAY_S), learned=store.learned())
     moment = Moment(now, time.localtime(now).tm_gmtoff)
     orders = replace(orders, controllers=_controllers(site, snapshot))
     return Outlook(snapshot, state, moment, decide(site, snapshot, state, moment, orders))

@@ -77,8 +77,8 @@ def _record(store: Store, token: str, outlook: Outlook) -> None:
     if brake:
         problem = f"{brake.note}, so all sleeping is stopped; mend the cause and run `clues resume`"
         entries.append(Entry(at=outlook.moment.at, node=None, event="stop_sleeping", ok=False, output=problem))
-    if changed or entries or plan.stalls != state.stalls:
-        store.save(token, changed, entries, stalls=plan.stalls, brake=brake)
+    if changed or entries or plan.learned or plan.stalls != state.stalls:
+        store.save(token, changed, entries, stalls=plan.stalls, learned=plan.learned, brake=brake)
 
 
 def finish(work: Work, failure: CluesError | None = None) -> Result:

@@ -3,7 +3,7 @@
 from msgspec import Struct, field
 
 from clues_engine.model.reasons import JobReason, Reason
-from clues_engine.model.state import Control, Entry, Record, Stall
+from clues_engine.model.state import Control, Entry, Pages, Record, Stall
 
 
 class Moment(Struct, frozen=True):
@@ -63,6 +63,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     records: dict[str, Record]  # every node's, brought up to date
     entries: tuple[Entry, ...]
     stalls: dict[str, Stall]
+    learned: dict[str, Pages]  # only the pages that changed
     control: Control
     warnings: tuple[str, ...]
     strays: tuple[str, ...]  # nodes with our mark that the inventory does not manage

@@ -25,11 +25,13 @@ class Reason(_Explained):
     RESERVATION = "reservation", "it belongs to a reservation that is on or about to begin"
     KEEP_AWAKE = "keep_awake", "these are its pool's keep-awake hours"
     SPARE = "spare", "it is one of its pool's spares"
+    FORECAST = "forecast", "the forecast expects a job to need it soon"
 
     BUSY = "busy", "it holds work"
     PLANNED = "planned", "the scheduler plans to start a job on it"
     MAINTENANCE = "maintenance", "it is under a maintenance reservation"
     NOT_IDLE_LONG_ENOUGH = "not_idle_long_enough", "it has not been idle for long enough"
+    CYCLE_LIMIT = "cycle_limit", "it was woken clues_max_cycles_per_day times in the last 24 hours"
     MIN_AWAKE_TIME = "min_awake_time", "it has not been awake for long enough"
 
     NO_SCHEDULER = "no_scheduler", "it has no resource manager to say when it is idle"

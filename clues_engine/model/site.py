@@ -5,6 +5,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from clues_engine.model.scheduler import Access, SlurmAccess
+from clues_engine.model.watts import TAURUS, PowerModel
 
 NODE_GROUP = "clues_nodes"
 DAY_MINUTES = 24 * 60
@@ -35,6 +36,8 @@ class Window(Struct, frozen=True):
 class PoolSettings(Struct, frozen=True, kw_only=True, omit_defaults=True, cache_hash=True):
     policy: str = "timeout"
     idle_time_s: float = 1800
+    delay_budget_s: float | None = None  # set where the policy is forecast
+    max_cycles_per_day: int | None = None
     min_awake_time_s: float = 0
     spare_nodes: int = 0
     spare_cpus: int = 0
@@ -60,6 +63,8 @@ class Host(Struct, frozen=True, kw_only=True, omit_defaults=True):
     hard_off: bool = False
     has_health_check: bool = False
     busy_watts: float | None = None
+    power_model: PowerModel = TAURUS
+    cpus: int | None = None
     dry_run: bool = False
     problem: str | None = None  # why its power cannot be reached; the other hosts go on
 

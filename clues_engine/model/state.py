@@ -58,11 +58,17 @@ class Stall(Struct, frozen=True):
     tried_at: float  # when more nodes were last woken for it
 
 
+# What a policy has learned, as numbered pieces of data.
+Pages = dict[int, bytes]
+
+
 class State(Struct, frozen=True, kw_only=True):
     records: dict[str, Record] = field(default_factory=dict)
     disabled: dict[str, str] = field(default_factory=dict)  # node to the operator's note
     stalls: dict[str, Stall] = field(default_factory=dict)
     control: Control = Control()
+    boots: dict[str, int] = field(default_factory=dict)  # by node, in the last day
+    learned: dict[str, Pages] = field(default_factory=dict)  # by pool
 
 
 class Entry(Struct, frozen=True, kw_only=True):

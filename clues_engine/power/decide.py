@@ -7,14 +7,15 @@ from clues_engine.model.nodeset import fold
 from clues_engine.model.plan import Actions, Fate, Moment, Orders, Plan
 from clues_engine.model.reasons import Reason
 from clues_engine.model.site import Power, Site
-from clues_engine.model.state import Control, Mode, Phase, State
+from clues_engine.model.state import Control, Mode, Pages, Phase, State
 from clues_engine.model.units import format_duration
 from clues_engine.power import explain, vetoes
 from clues_engine.power.capacity import Capacity, Tier
 from clues_engine.power.demand import Demand
 from clues_engine.power.eligibility import overlaps
 from clues_engine.power.hours import keeps_awake
-from clues_engine.power.pools import pools_of, spares
+from clues_engine.power.policy import Timeout
+from clues_engine.power.pools import Standing, pools_of, spares, standings
 from clues_engine.power.survey import Survey, View
 from clues_engine.power.upkeep import Chore, chores
 
@@ -51,6 +52,8 @@ class _Decision:
             orders=orders,
             control=self._control(),
             disabled=state.disabled,
+            boots=state.boots,
+            idle_time_s={},
             wanted={},
         )
         self._chores = {name: chores(view, self._context) for name, view in self._views.items()}
@@ -59,6 +62,8 @@ class _Decision:
         self._capacity = Capacity(snapshot, self._tiers, watts)
         self._demand = Demand(snapshot, self._capacity, site.settings, state.stalls, moment.at)
         self._fates: dict[str, Fate] = {}
+        self._learned: dict[str, Pages] = {}
+        self._policy_notes: dict[str, str] = {}
         self._wake: dict[str, str] = {}
         self._sleep: dict[str, str] = {}
         self._open: dict[str, str] = {}
@@ -138,14 +143,30 @@ class _Decision:
                     self._want(name, Fate(Reason.RESERVATION, each.name))
         reserved = self._demand.eligibility.reserved(now, now)
         for name, pool in self._pools.items():
-            pool_settings = pool[0].host.pool_settings
-            if keeps_awake(pool_settings, self._moment, settings.wake_ahead_s):
-                for view in pool:
-                    self._want(view.node.name, Fate(Reason.KEEP_AWAKE, name))
-            elif pool_settings.spare_nodes or pool_settings.spare_cpus:
-                due = {view.host.name for view in pool if not vetoes.against_sleep(view, self._context)}
-                for index in spares(pool, capacity, reserved, self._demand.claims, due):
-                    self._want(capacity.names[index], Fate(Reason.SPARE, name))
+            self._follow_policy(name, pool, standings(pool, capacity, reserved, self._demand.claims))
+
+    def _follow_policy(self, name: str, pool: list[View], usable: list[Standing]) -> None:
+        settings, context = pool[0].host.pool_settings, self._context
+        advice, spare = Timeout(settings.idle_time_s, settings.spare_nodes).advice, Fate(Reason.SPARE, name)
+        if settings.delay_budget_s:
+            from clues_engine.power.forecast.live import consult
+
+            answer = consult(
+                pool, usable, self._snapshot, self._demand.jobs, self._state.learned.get(name, {}), self._moment
+            )
+            self._learned |= {name: answer.pages} if answer.pages else {}
+            self._policy_notes |= dict.fromkeys((view.host.name for view in pool), answer.note)
+            advice = answer.advice
+            if advice.spare_nodes > settings.spare_nodes:
+                spare = Fate(Reason.FORECAST, answer.note)
+        context.idle_time_s |= dict.fromkeys((view.host.name for view in pool), advice.idle_time_s)
+        if keeps_awake(settings, self._moment, self._site.settings.wake_ahead_s):
+            for view in pool:
+                self._want(view.node.name, Fate(Reason.KEEP_AWAKE, name))
+        elif (nodes := max(advice.spare_nodes, settings.spare_nodes)) or settings.spare_cpus:
+            due = {view.host.name for view in pool if not vetoes.against_sleep(view, context)}
+            for view in spares(usable, nodes, settings.spare_cpus, due, context.boots):
+                self._want(view.node.name, spare)
 
     def _in_phase(self, *phases: Phase) -> list[View]:
         return [view for view in self._views.values() if view.record.phase in phases]
@@ -248,6 +269,10 @@ class _Decision:
             else:
                 fates[host.name] = Fate(Reason.NOT_IN_SCHEDULER if host.scheduled else Reason.NO_SCHEDULER)
 
+        for name, note in self._policy_notes.items():
+            if (fate := fates[name]).reason in (Reason.IDLE, Reason.NOT_IDLE_LONG_ENOUGH, Reason.NOT_NEEDED):
+                fates[name] = Fate(fate.reason, f"{fate.detail}; {note}".removeprefix("; "))
+
         def for_real(causes: dict[str, str]) -> dict[str, str]:
             return {name: cause for name, cause in causes.items() if not self._views[name].host.dry_run}
 
@@ -271,6 +296,7 @@ class _Decision:
             records={name: view.record for name, view in self._views.items()},
             entries=tuple(self._survey.entries),
             stalls=self._demand.stalls,
+            learned=self._learned,
             control=self._context.control,
             warnings=explain.warnings(fates, self._views, self._context, strays, held_by_dry_run),
             strays=strays,

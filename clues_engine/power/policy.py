@@ -48,7 +48,7 @@ class Timeout:
     """A fixed idle time and a fixed number of spares. With an infinite idle time, always on."""
 
     def __init__(self, idle_time_s: float, spare_nodes: int = 0) -> None:
-        self._advice = Advice(spare_nodes, idle_time_s)
+        self.advice = Advice(spare_nodes, idle_time_s)
 
     def job_submitted(self, now: float, nodes: int) -> None:
         pass
@@ -63,4 +63,4 @@ class Timeout:
         pass
 
     def advise(self, now: float, load: PoolLoad) -> Advice:
-        return self._advice
+        return self.advice

@@ -1,9 +1,12 @@
 """Pools of interchangeable nodes, and the spares that each keeps awake."""
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable, Mapping
+
+from msgspec import Struct
 
 from clues_engine.power.capacity import Capacity, Tier
+from clues_engine.power.rooms import Room
 from clues_engine.power.survey import View
 
 
@@ -23,27 +26,41 @@ def pools_of(views: Iterable[View]) -> dict[str, list[View]]:
     return named
 
 
-def spares(
-    pool: list[View], capacity: Capacity, reserved: int, claimed: Collection[int], due: Collection[str]
-) -> list[int]:
-    """The nodes that make up a pool's spares, once jobs have had theirs. ``due`` nodes would otherwise sleep now."""
-    settings = pool[0].host.pool_settings
-    nodes_short, cpus_short = settings.spare_nodes, settings.spare_cpus
-    if not nodes_short and not cpus_short:
-        return []
-    candidates = []
+class Standing(Struct, frozen=True):
+    """Where a node that can take jobs stands, once the queue has had its share."""
+
+    view: View
+    index: int
+    tier: Tier
+    room: Room
+    idle: bool
+
+
+def standings(pool: list[View], capacity: Capacity, reserved: int, claimed: Collection[int]) -> list[Standing]:
+    found = []
     for view in pool:
         index = capacity.index[view.node.name]
         tier, room = capacity.tiers[index], capacity.rooms[index]
-        if tier is not None and room.cpus and not reserved >> index & 1:
-            idle = room.unused and not view.node.busy and index not in claimed
-            # Free CPUs on nodes that are up anyway cost nothing, so they count first.
-            candidates.append(((idle, tier, view.host.name in due, room.shape.cost()), index, idle))
+        if tier is not None and not reserved >> index & 1:
+            found.append(Standing(view, index, tier, room, room.unused and not view.node.busy and index not in claimed))
+    return found
+
+
+def spares(pool: list[Standing], nodes: int, cpus: int, due: Collection[str], boots: Mapping[str, int]) -> list[View]:
+    """The nodes that make up so many idle nodes and free CPUs. ``due`` ones would otherwise sleep now."""
+
+    def order(each: Standing) -> tuple[object, ...]:
+        # To spread power cycles, a node that has had many is kept awake, and one that has had few is woken.
+        name = each.view.host.name
+        cycles = boots.get(name, 0) * (1 if each.tier >= Tier.ASLEEP else -1)
+        # Free CPUs on nodes that are up anyway cost nothing, so they count first.
+        return each.idle, each.tier, name in due, each.room.shape.cost(), cycles
+
     chosen = []
-    for (_, tier, *_), index, idle in sorted(candidates):
-        if cpus_short > 0 or (idle and nodes_short > 0):
-            cpus_short -= capacity.rooms[index].cpus
-            nodes_short -= idle
-            if idle or tier >= Tier.ASLEEP:
-                chosen.append(index)
+    for each in sorted(pool, key=order):
+        if each.room.cpus and (cpus > 0 or (each.idle and nodes > 0)):
+            cpus -= each.room.cpus
+            nodes -= each.idle
+            if each.idle:
+                chosen.append(each.view)
     return chosen

@@ -21,6 +21,8 @@ class Context(Struct, kw_only=True):
     orders: Orders
     control: Control
     disabled: dict[str, str]
+    boots: dict[str, int]
+    idle_time_s: dict[str, float]  # for each node, what its pool's policy advises
     wanted: dict[str, Fate]  # nodes that something needs awake
 
 
@@ -90,6 +92,11 @@ def _failed_lately(view: View, context: Context) -> Fate | None:
     return Fate(Reason.BACKING_OFF, f"in {format_duration(left_s)}: {record.error}")
 
 
+def _cycle_limit(view: View, context: Context) -> Fate | None:
+    most = view.host.pool_settings.max_cycles_per_day
+    return Fate(Reason.CYCLE_LIMIT) if most and context.boots.get(view.host.name, 0) >= most else None
+
+
 def _min_awake_time(view: View, context: Context) -> Fate | None:
     wanted_s = view.host.pool_settings.min_awake_time_s
     awake_s = context.now - (view.record.awake_since or view.node.daemon_started_at or 0)
@@ -97,7 +104,7 @@ def _min_awake_time(view: View, context: Context) -> Fate | None:
 
 
 def _idle_time(view: View, context: Context) -> Fate | None:
-    wanted_s, idle_s = view.host.pool_settings.idle_time_s, idle_for_s(view, context.now)
+    wanted_s, idle_s = context.idle_time_s[view.host.name], idle_for_s(view, context.now)
     return Fate(Reason.NOT_IDLE_LONG_ENOUGH, _progress(idle_s, wanted_s)) if idle_s < wanted_s else None
 
 
@@ -119,6 +126,7 @@ SLEEP_POLICY: tuple[Rule, ...] = (
     _wanted,
     _planned,
     _failed_lately,
+    _cycle_limit,
     _min_awake_time,
     _idle_time,
 )

@@ -10,6 +10,7 @@ from clues_engine.model.errors import InputError
 from clues_engine.model.nodeset import MAX_NODES, fold
 from clues_engine.model.scheduler import SlurmAccess
 from clues_engine.model.site import NODE_GROUP, Host, PoolSettings, Power, Site, SiteSettings, Sleep
+from clues_engine.site.energy import policy_settings, power_model
 from clues_engine.site.reach import ADDRESSES, Outlet, missing, outlets
 from clues_engine.site.settings import DEFAULTS, SETTINGS, Scope
 from clues_engine.site.variables import BadVariable, UndefinedVariable, Variables
@@ -179,7 +180,7 @@ def _host(variables: Variables, settings: Mapping[str, Any], no_address: str | N
         connects_locally=is_local or (bool(_LOOPBACK.fullmatch(address)) and _port(variables) == "22"),
         scheduled=bool(settings["clues_lrms"]),
         pool=settings["clues_pool"],
-        pool_settings=PoolSettings(**_fields(PoolSettings, settings)),
+        pool_settings=PoolSettings(**_fields(PoolSettings, {**settings, **policy_settings(variables, settings)})),
         power=power,
         sleep=sleep,
         stops_itself=settings["clues_stop_on_node"] or cannot_stop or sleep is not Sleep.POWEROFF,
@@ -189,6 +190,8 @@ def _host(variables: Variables, settings: Mapping[str, Any], no_address: str | N
         hard_off=settings["clues_hard_off"] and reads_power and (has_bmc or "clues_power_cut_command" in given),
         has_health_check="clues_health_check" in given,
         busy_watts=settings["clues_busy_watts"],
+        power_model=power_model(variables.host, settings),
+        cpus=settings["clues_cpus"],
         dry_run=settings["clues_dry_run"],
         problem=no_address or missing(power, settings, given),
     )

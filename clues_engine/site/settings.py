@@ -30,6 +30,11 @@ def _secureon(value: object) -> str:
 
 _SITE, _POOL, _HOST, _SECRET = Scope.SITE, Scope.POOL, Scope.HOST, Scope.SECRET
 
+_FIGURES = (
+    "The forecast and the replay use this and the next five. Watts that you leave out keep the proportions of a "
+    "Grid'5000 Taurus node: 191 busy, 95 idle, 10 off, 125 booting and 101 stopping."
+)
+
 SECTIONS: dict[str, dict[str, Setting]] = {
     "Nodes": {
         "clues_dry_run": Setting(_HOST, values.boolean, "false", "Decide and report, but touch nothing."),
@@ -49,10 +54,27 @@ SECTIONS: dict[str, dict[str, Setting]] = {
             "(equal for all)",
             "Power draw at full load. Nodes that do most per watt wake first and sleep last.",
         ),
+        "clues_idle_watts": Setting(_HOST, values.watts, "(in proportion)", "Power draw when idle. " + _FIGURES),
+        "clues_off_watts": Setting(_HOST, values.watts_or_none, "(in proportion)", "When asleep."),
+        "clues_boot_watts": Setting(_HOST, values.watts, "(in proportion)", "While booting."),
+        "clues_stop_watts": Setting(_HOST, values.watts, "(in proportion)", "While stopping."),
+        "clues_boot_time": Setting(_HOST, values.positive_duration, "152s", "How long a boot usually takes."),
+        "clues_stop_time": Setting(_HOST, values.duration, "6s", "How long a stop usually takes."),
+        "clues_cpus": Setting(_HOST, values.limit, "(from the trace)", "The node's CPUs, for `clues replay -i`."),
     },
     "When to sleep": {
         "clues_policy": Setting(
-            _POOL, values.one_of("timeout"), "timeout", "`timeout` sleeps a node after a fixed idle time."
+            _POOL,
+            values.one_of("timeout", "forecast"),
+            "timeout",
+            "`timeout` with `clues_idle_time`, or [`forecast`](forecast.md) with `clues_delay_budget`. "
+            "Either value alone implies its policy.",
+        ),
+        "clues_delay_budget": Setting(
+            _POOL, values.positive_duration, "(30s with `forecast`)", "How long a job may wait for a boot, on average."
+        ),
+        "clues_max_cycles_per_day": Setting(
+            _POOL, values.limit, "(unlimited)", "A node that was woken so often in the last 24 hours stays awake."
         ),
         "clues_idle_time": Setting(_POOL, values.duration, "30m", "How long a node is idle before it sleeps."),
         "clues_min_awake_time": Setting(

@@ -77,6 +77,10 @@ def watts(value: object) -> float:
     return number
 
 
+def watts_or_none(value: object) -> float:
+    return 0 if re.fullmatch(r"0+(\.0+)?\s*w?", str(value).strip().lower()) else watts(value)
+
+
 def one_of(*choices: str) -> Callable[[object], str]:
     def parse(value: object) -> str:
         word = str(value).strip().lower()

@@ -1,8 +1,8 @@
 """The tables as they are today. A change here needs a migration, and a test holds the two together."""
 
-from sqlalchemy import Boolean, Column, Double, Index, Integer, MetaData, Table, Text
+from sqlalchemy import Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
 
@@ -38,6 +38,14 @@ stalls = Table(
     Column("job", Text, primary_key=True),
     Column("since", Double, nullable=False),
     Column("tried_at", Double, nullable=False),
+)
+
+learned = Table(
+    "learned",
+    metadata,
+    Column("pool", Text, primary_key=True),
+    Column("page", Integer, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
 )
 
 # One row.
@@ -79,4 +87,5 @@ history = Table(
     Column("output", Text, nullable=False),
     Index("history_by_node", "node", "id"),
     Index("history_by_pass", "pass_id"),
+    Index("history_by_event", "event", "at"),
 )

@@ -2,14 +2,15 @@
 
 import secrets
 import time
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import msgspec
 from msgspec.structs import asdict
-from sqlalchemy import Connection, Select, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, Select, bindparam, delete, func, insert, select, update
 
-from clues_engine.model.state import Control, Entry, Mode, PassResult, Record, Stall, State
+from clues_engine.model.state import Control, Entry, Mode, Pages, PassResult, Record, Stall, State
 from clues_engine.store import schema
 from clues_engine.store.database import Database, StoreError, location
 from clues_engine.store.holder import Holder
@@ -60,6 +61,21 @@ class Store:
                 stalls={row.job: Stall(row.since, row.tried_at) for row in connection.execute(select(schema.stalls))},
                 control=Control(Mode(site.mode), site.mode_note, site.mode_since),
             )
+
+    def boots_since(self, at: float) -> dict[str, int]:
+        table = schema.history
+        query = (
+            select(table.c.node, func.count()).where(table.c.event == "wake", table.c.at > at).group_by(table.c.node)
+        )
+        with self._database.transaction(write=False) as connection:
+            return {name: count for name, count in connection.execute(query)}
+
+    def learned(self) -> dict[str, Pages]:
+        pools: dict[str, Pages] = defaultdict(dict)
+        with self._database.transaction(write=False) as connection:
+            for pool, page, data in connection.execute(select(schema.learned)):
+                pools[pool][page] = data
+        return dict(pools)
 
     def last_pass(self) -> PassResult | None:
         with self._database.transaction(write=False) as connection:
@@ -117,6 +133,7 @@ class Store:
         entries: Iterable[Entry] = (),
         *,
         stalls: Mapping[str, Stall] | None = None,
+        learned: Mapping[str, Pages] | None = None,
         brake: Control | None = None,
     ) -> None:
         """Write in one transaction, and only while the lease is still ours."""
@@ -132,6 +149,12 @@ class Store:
                     connection.execute(
                         insert(schema.stalls), [{"job": job, **asdict(each)} for job, each in stalls.items()]
                     )
+            for pool, pages in (learned or {}).items():
+                table = schema.learned
+                connection.execute(delete(table).where(table.c.pool == pool, table.c.page.in_(pages)))
+                connection.execute(
+                    insert(table), [{"pool": pool, "page": n, "data": data} for n, data in pages.items()]
+                )
             if brake:
                 # An operator's pause, given meanwhile, stands.
                 connection.execute(update(schema.site).where(schema.site.c.mode == Mode.RUNNING).values(**_mode(brake)))

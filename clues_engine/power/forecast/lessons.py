@@ -12,7 +12,7 @@ from clues_engine.power.forecast.signals import INPUTS
 
 # The newest lessons are kept, a row for each band, in pages, so that a pass stores only the page that it wrote to.
 PAGES, PAGE_ROWS = 128, 1024
-ROW = np.dtype([("inputs", np.int8, INPUTS), ("outcomes", np.float16, OUTPUTS)])
+ROW = np.dtype([("inputs", np.int8, INPUTS), ("outcomes", "<f2", OUTPUTS)])
 _STEPS_PER_UNIT = 24
 _GOLDEN = 0.6180339887498949
 _BATCH_ROWS = 256

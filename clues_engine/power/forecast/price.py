@@ -17,6 +17,7 @@ _GAIN, _CUBIC_GAIN, _MAX_PUSH, _DRIFT_GAIN, _MAX_DRIFT = 6, 600, 2.5, 2, 6
 class Price(Struct):
     jobs: float = 0
     nodes: float = 0
+    delays: float = 0
     delay_s: float = 0
     allowed: float = 0
     excess: float = 0
@@ -28,6 +29,7 @@ class Price(Struct):
 
     def note_delay(self, delay_s: float, budget_s: float, boot_s: float) -> None:
         allowance = budget_s / boot_s
+        self.delays += 1
         self.delay_s += delay_s
         self.allowed += allowance
         self.excess += delay_s / boot_s - _AIM * allowance
@@ -38,7 +40,7 @@ class Price(Struct):
             self.drift + _DRIFT_GAIN * allowance / scale * _within(self.excess / scale, 0.3), _MAX_DRIFT
         )
         if self.allowed > _MEMORY:
-            for name in ("jobs", "nodes", "delay_s", "allowed", "excess"):
+            for name in ("jobs", "nodes", "delays", "delay_s", "allowed", "excess"):
                 setattr(self, name, 0.9 * getattr(self, name))
 
     def correction(self) -> float:

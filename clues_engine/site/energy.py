@@ -1,0 +1,34 @@
+"""A host's sleep policy and power figures, from whichever of their settings it has."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from clues_engine.model.watts import TAURUS, PowerModel
+from clues_engine.site.variables import BadVariable, Variables
+
+_USUAL_BUDGET_S = 30
+_STATES = ("busy", "idle", "boot", "stop", "off")
+
+
+def policy_settings(variables: Variables, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """A named policy wins, so that one group can differ from values that all hosts inherit."""
+    policy, budget_s = variables.explicit("clues_policy"), settings["clues_delay_budget"]
+    if policy is None and budget_s and variables.explicit("clues_idle_time") is not None:
+        raise BadVariable(
+            variables.host, "clues_idle_time and clues_delay_budget are both set; choose with clues_policy"
+        )
+    if policy == "forecast" or (policy is None and budget_s):
+        return {"clues_policy": "forecast", "clues_delay_budget": budget_s or _USUAL_BUDGET_S, "clues_idle_time": None}
+    return {"clues_delay_budget": None}
+
+
+def power_model(host: str, settings: Mapping[str, Any]) -> PowerModel:
+    given = {state: value for state in _STATES if (value := settings[f"clues_{state}_watts"]) is not None}
+    scale = next((given[state] / getattr(TAURUS, f"{state}_watts") for state in ("idle", "busy") if state in given), 1)
+    watts = {state: given.get(state, scale * getattr(TAURUS, f"{state}_watts")) for state in _STATES}
+    for low, high in (("idle", "busy"), ("off", "idle"), ("off", "boot"), ("off", "stop")):
+        if watts[low] > watts[high]:
+            figures = f"clues_{low}_watts ({watts[low]:g}) is above clues_{high}_watts ({watts[high]:g})"
+            raise BadVariable(host, f"{figures}; set both as measured")
+    times = {"boot_time_s": settings["clues_boot_time"], "stop_time_s": settings["clues_stop_time"]}
+    return PowerModel(**{f"{state}_watts": value for state, value in watts.items()}, **times)
