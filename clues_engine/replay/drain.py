@@ -11,13 +11,13 @@ _WAKE_AHEAD_S = SiteSettings().wake_ahead_s
 
 
 class Drain(Simulation):
-    """A policy acts only at a pass, so telling it of each event as it happens is the same as telling it then."""
-
     def _simulate(self) -> float:
         interval_s = self._cluster.pass_interval_s
         assert interval_s
-        self._claims: dict[int, int] = {}  # the jobs that the last pass woke or kept nodes for, and their sizes
         self._leaves_at: dict[float, int] = {}  # a running job, by the end of its limit
+        self._new_ends: dict[int, None] = {}  # since the last pass, as are the starts
+        self._new_starts: dict[int, None] = {}
+        self._told_of = 0  # submissions
         event_at = pass_at = self._start
         passes = -1
 
@@ -30,9 +30,9 @@ class Drain(Simulation):
         while True:
             now = min(event_at, pass_at)
             if now == event_at:
-                for job in self._take_events(now):
-                    self._queue.add(job)
+                self._take_events(now)
                 if self._ended == len(self._jobs) and now >= self._until:
+                    self._tell(now, 0)
                     return now
                 self._note_who_could_start(now)
                 self._schedule(now)
@@ -52,16 +52,37 @@ class Drain(Simulation):
             return
         for job in self._startable(now, self._free - closed, self._cluster.nodes * self._unit - closed)[0]:
             self._queue.remove(job)
-            self._claims.pop(job, None)
             self._allocated[job] = min(self._allocated[job], self._seat(now, job))
             self._leaves_at[now + self._limits_s[job]] = job
-            self._policy.job_placed(now, str(job), self._widths[job], self._used(), self._jobs[job].limit_s)
-            self._policy.job_delayed(now, now - self._allocated[job])
+            self._new_starts[job] = None
 
-    def _end_next(self) -> int:
-        job = super()._end_next()
-        self._leaves_at.pop(self._starts[job] + self._limits_s[job], None)
-        return job
+    def _take_events(self, now: float) -> None:
+        while self._ends and self._ends[0][0] <= now:
+            job = self._end_next()
+            self._leaves_at.pop(self._starts[job] + self._limits_s[job], None)
+            self._new_ends[job] = None
+        for job in self._arrivals(now):
+            self._queue.add(job)
+
+    def _tell(self, now: float, used: int) -> None:
+        """As a live pass does: all at the pass's time, and the ends before the submissions and the starts."""
+        policy, starts, ends = self._policy, self._new_starts, self._new_ends
+        level = max(0, used - sum(self._spread[job] for job in starts if job not in ends))
+        for job in ends:
+            if job not in starts:
+                policy.job_ended(now, str(job), level)
+        for job in range(self._told_of, self._arrived):
+            policy.job_submitted(now, self._widths[job])
+        for job in starts:
+            nodes, brief = self._spread[job], job in ends
+            raised = min(self._cluster.nodes if brief else used, level + nodes)
+            policy.job_placed(now, str(job), nodes, raised, self._jobs[job].limit_s)
+            policy.job_delayed(now, self._starts[job] - self._allocated[job])
+            if brief:
+                policy.job_ended(now, str(job), level)
+            else:
+                level = raised
+        self._new_starts, self._new_ends, self._told_of = {}, {}, self._arrived
 
     def _startable(self, now: float, free: int, widest: float = inf) -> tuple[list[int], int | None]:
         """The jobs that backfill would start on so much room, and the first that would have to wait."""
@@ -92,21 +113,16 @@ class Drain(Simulation):
         gaps = self._free - (fleet.idle + fleet.booting + fleet.asleep) * self._unit
         return max(0, -((gaps - size) // self._unit))
 
-    def _claimed(self) -> int:
-        fleet = self._fleet
-        return min(self._nodes_for(sum(self._claims.values())), fleet.idle + fleet.booting + fleet.asleep)
-
-    def _used(self) -> int:
-        return super()._used() + (self._claimed() if self._claims else 0)
-
     def _pass(self, now: float) -> float:
         """Wake, sleep and open, in the order of a live pass. Returns when a pass may next have something to do."""
         fleet = self._fleet
         jobs, head = self._startable(now, self._free)
-        self._claims = {job: self._sizes[job] for job in jobs}
-        claimed, awake, opening = self._claimed(), fleet.idle + fleet.booting, self._to_open(now)
+        sizes = [self._sizes[job] for job in jobs]
+        claimed, awake, opening = self._nodes_for(sum(sizes)), fleet.idle + fleet.booting, self._to_open(now, sizes)
+        used = self._used() + claimed
+        self._tell(now, used)
         head_nodes = 0 if head is None else self._widths[head]
-        load = self._load(now, self._used(), max(0, awake - claimed), len(self._queue.jobs) - len(jobs), head_nodes)
+        load = self._load(now, used, max(0, awake - claimed), len(self._queue.jobs) - len(jobs), head_nodes)
         advice = self._policy.advise(now, load)
         next_at, short = advice.review_at, claimed + advice.spare_nodes - awake
         if head is not None and head_nodes > 1:
@@ -124,14 +140,14 @@ class Drain(Simulation):
 
     def _gather_at(self, now: float, head: int, jobs: list[int]) -> float:
         """Sleeping nodes are woken for a wide job when its turn is near, or once a later job has pushed it back."""
-        free = self._free - sum(self._claims.values())
+        free = self._free - sum(self._sizes[job] for job in jobs)
         promised_at, _ = self._queue.promise(head, free, self._releases_with(now, jobs))
         return now if self._leaves_at.get(promised_at, -1) > head else promised_at - _WAKE_AHEAD_S
 
-    def _to_open(self, now: float) -> int:
+    def _to_open(self, now: float, sizes: list[int]) -> int:
         """Every node that has booted, but for those of a job whose other nodes have not."""
         booted, size, ready = self._fleet.booted(now), 0, 0
-        for more in self._claims.values() if booted else ():
+        for more in sizes if booted else ():
             size += more
             if (needed := self._nodes_for(size) - self._fleet.idle) > booted:
                 return ready

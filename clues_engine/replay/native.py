@@ -18,7 +18,7 @@ class Native(Simulation):
             now = min(event_at, review_at, sleep_at)
             fleet.settle(now)
             if changed := now == event_at:
-                self._schedule(now, self._take_events(now))
+                self._take_events(now)
                 if self._ended == total and now >= self._until:
                     return now
                 event_at = self._next_event_at()
@@ -29,6 +29,14 @@ class Native(Simulation):
             sleep_at = fleet.sleep(now, surplus, advice.idle_time_s) if surplus > 0 else inf
             if surplus < 0 and fleet.asleep:
                 fleet.wake(now, min(-surplus, fleet.asleep))
+
+    def _take_events(self, now: float) -> None:
+        while self._ends and self._ends[0][0] <= now:
+            self._policy.job_ended(now, str(self._end_next()), self._used())
+        arrivals = self._arrivals(now)
+        for job in arrivals:
+            self._policy.job_submitted(now, self._widths[job])
+        self._schedule(now, arrivals)
 
     def _schedule(self, now: float, arrivals: range) -> None:
         queue, sizes = self._queue, self._sizes

@@ -111,6 +111,6 @@ def _pool(
 
 
 def _own_choice(settings: PoolSettings) -> Choice:
-    if settings.policy == "forecast":
+    if settings.delay_budget_s is not None:
         return setup.forecast(settings.delay_budget_s)
     return setup.timeout(settings.idle_time_s, settings.spare_nodes)

@@ -98,13 +98,9 @@ class Simulation(ABC):
         insort(self._releases, (start + self._limits_s[job], size))
         return start
 
-    def _take_events(self, now: float) -> range:
-        """End the jobs that are due to, tell the policy, and return the jobs just submitted."""
-        while self._ends and self._ends[0][0] <= now:
-            self._policy.job_ended(now, str(self._end_next()), self._used())
+    def _arrivals(self, now: float) -> range:
         first = self._arrived
         while self._submits[self._arrived] <= now:
-            self._policy.job_submitted(now, self._widths[self._arrived])
             self._arrived += 1
         return range(first, self._arrived)
 

@@ -52,7 +52,7 @@ def describe_skipped(skipped: Mapping[Skip, int]) -> str:
 
 
 def _read(lines: Iterator[str]) -> Trace:
-    comments = []
+    comments: list[str] = []
     for line in lines:
         if not line.lstrip().startswith(swf.COMMENT_MARKS):
             delimiter = sacct.delimiter_of(line)

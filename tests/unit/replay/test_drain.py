@@ -68,11 +68,13 @@ def test_one_node_is_woken_for_small_jobs_that_can_share_it():
     assert (moments(run, "booting"), run.starts) == ([540], [0, 660, 660])
 
 
-def test_policy_is_asked_only_at_passes_and_hears_of_a_delay_when_it_is_over():
+def test_policy_is_told_and_asked_only_at_passes_and_hears_of_a_delay_when_it_is_over():
     policy = Listener()
-    drain([job(0, 100), job(1000, 10)], 1, policy)
+    drain([job(0, 100), job(1000, 100)], 1, policy)
     assert all(now % 60 == 0 for now, _ in policy.told("asked"))
-    assert policy.told("delayed") == [(0, 0), (1140, 140)]
+    assert policy.told("submitted") == [(0, 1), (1020, 1)]
+    assert policy.told("ended")[0] == (120, "0", 0)
+    assert policy.told("delayed") == [(0, 0), (1200, 140)]
 
 
 def test_always_on_delays_no_job():
