@@ -68,7 +68,7 @@ class Store:
             select(table.c.node, func.count()).where(table.c.event == "wake", table.c.at > at).group_by(table.c.node)
         )
         with self._database.transaction(write=False) as connection:
-            return {name: count for name, count in connection.execute(query)}
+            return {row[0]: row[1] for row in connection.execute(query)}
 
     def learned(self) -> dict[str, Pages]:
         pools: dict[str, Pages] = defaultdict(dict)

@@ -1,4 +1,4 @@
-"""Past forecasts' inputs with what then happened. Demand hardly depends on what sleeps, so every band's answer is known."""
+"""Past inputs with what then happened. Demand hardly depends on what sleeps, so every band's answer is known."""
 
 from bisect import bisect_left
 from collections import deque
@@ -26,7 +26,7 @@ class Question(Struct, array_like=True):
     used: int
     free: int
     inputs: np.ndarray
-    jobs_forecast: list[float]  # by band, over all spans
+    used_forecast: list[float]  # by band, the share that is used by the end of the last span
 
 
 class Questions(Struct):
@@ -34,7 +34,7 @@ class Questions(Struct):
     placements: list[tuple[float, int]] = field(default_factory=list)  # when, and the nodes then in use
 
     def answer_oldest(self, bands: Bands, boot_s: float) -> tuple[Question, Floats | None]:
-        """By band: for each span, the jobs that would have waited without it; then the share used by each span's end."""
+        """By band: the jobs in each span that would have waited without it; then the share used by each one's end."""
         question = self.open.pop(0)
         del self.placements[: bisect_left(self.placements, (question.at, 1 << 62))]
         ends = [question.at + boots * boot_s for boots in SPAN_ENDS]

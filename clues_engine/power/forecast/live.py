@@ -1,4 +1,4 @@
-"""The forecast in a live pass: work out from the queue what has happened since the last, tell the policy, and ask it."""
+"""The forecast in a live pass: see from the queue what has happened since the last, tell the policy, and ask it."""
 
 from collections.abc import Mapping
 

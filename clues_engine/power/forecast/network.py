@@ -1,4 +1,4 @@
-"""A small network, shared by all bands. For each span it forecasts the jobs that need a band, and the share of it used."""
+"""One small network for all bands. For each span it forecasts the jobs that need a band, and the share of it used."""
 
 from math import sqrt
 

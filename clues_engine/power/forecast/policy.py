@@ -1,7 +1,6 @@
 """The forecast policy of one pool."""
 
 from bisect import bisect_left
-from math import log
 
 from msgspec import Struct, field
 
@@ -11,6 +10,7 @@ from clues_engine.power.forecast.lessons import Lessons, Question, Questions
 from clues_engine.power.forecast.network import Network
 from clues_engine.power.forecast.price import Price
 from clues_engine.power.forecast.signals import Signals
+from clues_engine.power.forecast.skill import Skill
 from clues_engine.power.forecast.worth import best_spares
 from clues_engine.power.policy import Advice, PoolLoad
 
@@ -19,8 +19,6 @@ _JOBS_TO_START, _STEPS_TO_START = 20, 8
 _QUESTION_GAP_S = 20
 _MIN_REVIEW_S, _MAX_REVIEW_S = 40, 900
 _LESSONS_PER_STEP = 12
-# Skill is judged over some thousand forecasts, so that one burst does not end them.
-_SKILL_MEMORY = 4000
 
 
 class Memory(Struct):
@@ -32,7 +30,7 @@ class Memory(Struct):
     questions: Questions = field(default_factory=Questions)
     asked_at: float = 0
     unlearned: tuple[int, int] = (0, 0)  # lessons, and their rows
-    skill: float = 0  # the log-likelihood of forecasts, above that of each band's plain average
+    skill: Skill = field(default_factory=Skill)
     advice: Advice | None = None  # stands until the next event or review
 
 
@@ -75,7 +73,7 @@ class Forecast:
         return self.memory.price.jobs < _JOBS_TO_START or self.memory.network.steps < _STEPS_TO_START
 
     def is_trusted(self) -> bool:
-        return not self.is_learning() and self.memory.skill >= 0
+        return not self.is_learning() and self.memory.skill.is_good()
 
     def advise(self, now: float, load: PoolLoad) -> Advice:
         memory = self.memory
@@ -94,7 +92,7 @@ class Forecast:
         forecast = memory.network.forecast(inputs).tolist()
         if not 0 <= now - memory.asked_at < _QUESTION_GAP_S:
             memory.asked_at = now
-            memory.questions.open.append(Question(now, load.used, free, inputs, [sum(row[:SPANS]) for row in forecast]))
+            memory.questions.open.append(Question(now, load.used, free, inputs, [row[-1] for row in forecast]))
         if not self.is_trusted():
             return Advice(0, _USUAL_IDLE_S * min(8, memory.price.correction()), review_at)
         price = memory.price.joules(self._budget_s, self._power)
@@ -108,20 +106,11 @@ class Forecast:
         while questions.open and questions.open[0].at + SPAN_ENDS[-1] * boot_s < now:
             question, outcomes = questions.answer_oldest(self._bands, boot_s)
             jobs = None if outcomes is None else outcomes[:, :SPANS].sum(axis=1)
-            self._judge(question, None if jobs is None else jobs.tolist())
+            if not self.is_learning():
+                memory.skill.judge(question.used_forecast, None if outcomes is None else outcomes[:, -1].tolist())
             memory.signals.note_needs(jobs)
             self.lessons.add(question.inputs, outcomes)
             lessons, rows = memory.unlearned = (memory.unlearned[0] + 1, memory.unlearned[1] + len(question.inputs))
             if lessons >= _LESSONS_PER_STEP:
                 memory.network.learn(*self.lessons.batch(memory.network.steps, rows))
                 memory.unlearned = (0, 0)
-
-    def _judge(self, question: Question, jobs: list[float] | None) -> None:
-        if self.is_learning():
-            return
-        signals = self.memory.signals
-        usual = ((signals.needs[: len(question.inputs)] + 0.1) / signals.lessons).tolist()
-        gain = sum(usual) - sum(question.jobs_forecast)
-        for came, forecast, plain in zip(jobs or (), question.jobs_forecast, usual, strict=False):
-            gain += came * log((forecast + 1e-6) / plain) if came else 0
-        self.memory.skill += (gain - self.memory.skill) / _SKILL_MEMORY

@@ -7,11 +7,11 @@ from msgspec import Struct
 from clues_engine.model.watts import PowerModel
 
 # The budget is a ceiling, and delays come in bursts, so we aim a little below.
-_AIM = 0.95
+_AIM = 0.96
 # Delays are counted in boots. The first few say little, and the oldest are forgotten.
-_PRIOR, _MEMORY = 200, 10_000
-# A steady price wastes least, so small errors move it gently and only large ones move it hard.
-_GAIN, _CUBIC_GAIN, _MAX_PUSH, _DRIFT_GAIN, _MAX_DRIFT = 6, 600, 2.5, 2, 6
+_PRIOR, _MEMORY = 150, 10_000
+# A steady price wastes least, so a burst may push it only so far. A lasting error moves it by slow drift.
+_GAIN, _MAX_PUSH, _DRIFT_GAIN, _MAX_DRIFT = 8, 1.4, 2.5, 6
 
 
 class Price(Struct):
@@ -45,7 +45,7 @@ class Price(Struct):
 
     def correction(self) -> float:
         error = self.excess / (self.allowed + _PRIOR)
-        return exp(self.drift + _within(_GAIN * error + _CUBIC_GAIN * error**3, _MAX_PUSH))
+        return exp(self.drift + _within(_GAIN * error, _MAX_PUSH))
 
     def joules(self, budget_s: float, power: PowerModel) -> float:
         """The first guess is higher for a tighter budget and for wider jobs. Steering corrects it."""

@@ -166,7 +166,7 @@ class Signals(Struct):
 def _head_starts(
     now: float, load: PoolLoad, highs: list[int], running: list[tuple[float, int, float | None]]
 ) -> list[list[float]]:
-    """For each band, the running jobs whose end would start the queue's head there: by youth, and by nearness to a limit."""
+    """By band, the running jobs whose end would start the queue's head there: the young, and those near a limit."""
     young, ending = [0.0] * len(highs), [0.0] * len(highs)
     short = load.head_nodes - (load.size - load.used)
     for since, nodes, end_at in running:
