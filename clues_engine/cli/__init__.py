@@ -6,7 +6,7 @@ import sys
 import click
 
 from clues_engine import __version__
-from clues_engine.cli import explain, orders, passes, replay, saved, setup
+from clues_engine.cli import explain, orders, passes, prime, replay, saved, setup
 from clues_engine.cli.output import complain
 from clues_engine.model.errors import CluesError
 
@@ -22,12 +22,14 @@ def clues() -> None:
     """
 
 
-for _module in (passes, explain, orders, saved, setup, replay):
+for _module in (passes, explain, orders, saved, setup, replay, prime):
     for _command in _module.COMMANDS:
         clues.add_command(_command)
 
 
 def main(arguments: list[str] | None = None) -> int:
+    # The forecast's matrices are tiny: NumPy's threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         return int(clues.main(arguments, prog_name="clues", standalone_mode=False) or 0)
     except click.ClickException as error:

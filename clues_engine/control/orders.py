@@ -3,7 +3,7 @@
 import getpass
 import os
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from difflib import get_close_matches
 from typing import TypeVar
 
@@ -19,7 +19,7 @@ from clues_engine.model.errors import InputError
 from clues_engine.model.plan import Orders
 from clues_engine.model.reasons import Reason
 from clues_engine.model.site import Site
-from clues_engine.model.state import Control, Entry, Mode, Phase
+from clues_engine.model.state import Control, Entry, Mode, Pages, Phase
 from clues_engine.store.store import LeaseHeld, Store
 
 _LEASE_WAIT_S = 120
@@ -75,6 +75,15 @@ def forget_failures(store: Store, names: Collection[str]) -> None:
         store.save(
             token, records, [Entry(at=time.time(), node=name, event="resetstate", cause=_operator()) for name in names]
         )
+    finally:
+        store.release(token)
+
+
+def replace_learned(store: Store, learned: Mapping[str, Pages]) -> None:
+    token = _when_free(lambda: store.acquire(os.getpid()))
+    try:
+        entries = [Entry(at=time.time(), node=None, event="prime", cause=_operator(), output=pool) for pool in learned]
+        store.save(token, {}, entries, learned=learned)
     finally:
         store.release(token)
 

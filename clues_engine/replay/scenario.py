@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from clues_engine.model.errors import InputError
+from clues_engine.power.policy import Policy
 from clues_engine.replay.drain import Drain
 from clues_engine.replay.jobs import Skip, Trace, TraceJob
 from clues_engine.replay.native import Native
@@ -49,10 +50,21 @@ class Scenario:
                 progress((sum(len(run.jobs) for run in runs) + share * len(self._traces[len(runs)].jobs)) / self.jobs)
 
         for pool, trace in zip(self.pools, self._traces, strict=True):
-            model = Drain if pool.cluster.pass_interval_s else Native
             policy = (choice or pool.choice).build(pool.cluster)
-            runs.append(model(trace, pool.cluster, policy, span=self._span, record=record, progress=overall).run())
+            model = _model(pool)(trace, pool.cluster, policy, span=self._span, record=record, progress=overall)
+            runs.append(model.run())
         return runs
+
+    def teach(self, pool: Pool, policy: Policy) -> int:
+        """Take a policy through one pool's share of the trace. Returns the jobs that it saw."""
+        trace = self._traces[self.pools.index(pool)]
+        if trace.jobs:
+            _model(pool)(trace, pool.cluster, policy).run()
+        return len(trace.jobs)
+
+
+def _model(pool: Pool) -> type[Drain | Native]:
+    return Drain if pool.cluster.pass_interval_s else Native
 
 
 def _deal(jobs: list[TraceJob], pools: Sequence[Pool]) -> list[list[TraceJob]]:

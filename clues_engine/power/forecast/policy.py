@@ -69,6 +69,12 @@ class Forecast:
         self.memory.signals.end(now, job, used, self._bands)
         self.memory.advice = None
 
+    def end_rehearsal(self) -> None:
+        """Keep what a replay has taught, and forget its jobs."""
+        memory = self.memory
+        memory.price, memory.questions, memory.advice = memory.price.carried_over(), Questions(), None
+        memory.signals.running.clear()
+
     def is_learning(self) -> bool:
         return self.memory.price.jobs < _JOBS_TO_START or self.memory.network.steps < _STEPS_TO_START
 

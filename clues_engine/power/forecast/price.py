@@ -1,6 +1,6 @@
 """How many joules it is worth to spare one job a boot. The price is steered so that the mean delay meets its budget."""
 
-from math import exp, sqrt
+from math import exp, log, sqrt
 
 from msgspec import Struct
 
@@ -42,6 +42,10 @@ class Price(Struct):
         if self.allowed > _MEMORY:
             for name in ("jobs", "nodes", "delays", "delay_s", "allowed", "excess"):
                 setattr(self, name, 0.9 * getattr(self, name))
+
+    def carried_over(self) -> "Price":
+        """For a live pool after a replay: the price that was found, and none of the replay's debts."""
+        return Price(jobs=self.jobs, nodes=self.nodes, drift=log(self.correction()))
 
     def correction(self) -> float:
         error = self.excess / (self.allowed + _PRIOR)

@@ -18,7 +18,7 @@ SIZE, WIDTH = 16, 4
 
 
 def hourly(policy, hours, start=NOW, between=lambda policy: policy):
-    """Every hour a ten-minute job of four nodes, and another half a minute after its end. Returns the advice by minute."""
+    """Every hour a ten-minute job of four nodes, and another a minute after its end. Returns each minute's advice."""
     advice, awake = [], 0
     for minute in range(hours * 60):
         now, of_hour, policy = start + minute * MINUTE, minute % 60, between(policy)
