@@ -97,7 +97,7 @@ class World:
         nodes = {node.name: self._seen(node) for node in snapshot.nodes}
         jobs = [job for job in snapshot.jobs if self._goes_on(job, nodes)]
         for position, job in enumerate(jobs):
-            wanted = job.request.required_nodes or nodes
+            wanted = job.request.required_nodes or sorted(nodes, key=lambda name: -self._free_since(nodes[name]))
             free = [name for name in wanted if nodes[name].responding and not (nodes[name].closed or nodes[name].busy)]
             if job.state is JobState.PENDING and len(free) >= job.request.min_nodes:
                 taken = tuple(free[: job.request.min_nodes])
@@ -105,6 +105,9 @@ class World:
                 jobs[position] = replace(job, state=JobState.RUNNING, nodes=taken, start_at=self.now, end_at=ends)
                 nodes |= {name: replace(nodes[name], busy=True, used_cpus=4) for name in taken}
         self.scheduler.write(replace(snapshot, nodes=tuple(nodes.values()), jobs=tuple(jobs)))
+
+    def _free_since(self, node):
+        return max(node.last_busy_at, self.machines[node.name].up_at or 0)
 
     def _seen(self, node):
         machine = self.machines[node.name]

@@ -76,7 +76,8 @@ def _side_effects(record: Record, event: Event, now: float, output: str) -> dict
         return {"boot_failures": 0, "error": record.error if record.stop_failures else ""}
     if event in (Event.OPENED, Event.RETURNED):
         error = record.error if record.boot_failures or record.stop_failures else ""
-        return {"awake_since": now, "idle_since": None, "powered": None, "powered_at": None, "error": error}
+        since = record.since if event is Event.OPENED else now
+        return {"awake_since": since, "idle_since": None, "powered": None, "powered_at": None, "error": error}
     return {}
 
 
