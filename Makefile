@@ -28,6 +28,8 @@ benchmark: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/planning.py
 	$(BIN)/python benchmarks/bmc.py
 	$(BIN)/python benchmarks/latency.py
+	$(BIN)/python benchmarks/replay.py
+	$(BIN)/python benchmarks/forecast.py
 
 campaign: $(VENV)/.installed-dev
 	tests/lab/install-packages.sh

@@ -1,6 +1,5 @@
 """reconcile and plan."""
 
-import gc
 import signal
 import threading
 import time
@@ -10,6 +9,7 @@ import click
 
 from clues_engine.cli import options
 from clues_engine.cli.output import complain, say, say_json, warn
+from clues_engine.model.bulk import in_bulk
 from clues_engine.model.errors import CluesError, InputError, SchedulerError
 from clues_engine.model.plan import Moment, Orders, Plan, Result
 from clues_engine.model.state import State
@@ -121,12 +121,7 @@ class _Printer:
 )
 def plan(source: Source, as_json: bool, saved: Path | None) -> int:
     """Show what a pass would do now, and why. Touches nothing."""
-    # The queue is many small objects with no cycles, and the process ends when they are printed.
-    gc.disable()
-    try:
-        decided, result = _from_capture(source, saved) if saved else _preview(source)
-    finally:
-        gc.enable()
+    decided, result = _from_capture(source, saved) if saved else _preview(source)
     if as_json:
         say_json(summary.plan_json(decided))
     else:
@@ -136,6 +131,7 @@ def plan(source: Source, as_json: bool, saved: Path | None) -> int:
     return result.exit_code
 
 
+@in_bulk()
 def _from_capture(source: Source, folder: Path) -> tuple[Plan, Result]:
     from clues_engine.lrms.slurm import read_capture
     from clues_engine.power.decide import decide

@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from clues_engine.lrms.connect import connect
+from clues_engine.model.bulk import in_bulk
 from clues_engine.model.cluster import Snapshot
 from clues_engine.model.nodeset import short_name
 from clues_engine.model.plan import Moment, Orders, Plan
@@ -37,6 +38,7 @@ def read_scheduler(site: Site) -> Snapshot:
     return connect(site.access).read(names) if names else Snapshot()
 
 
+@in_bulk()
 def observe(site: Site, store: Store | None, orders: Orders, clock_offset_s: float = 0) -> Outlook:
     # The state goes first: a snapshot older than the state could show a node that we just stopped as open.
     state = store.state() if store else State()

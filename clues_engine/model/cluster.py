@@ -102,7 +102,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     version: str = ""
     head_nodes: tuple[str, ...] = ()  # host names and addresses of the scheduler's own servers
     counts_memory: bool = True  # jobs use memory up
-    whole_cores: bool = True  # a job gets every thread of a core
+    whole_cores: bool = True  # memory per CPU is charged for every thread of a core
     whole_nodes: bool = False  # a job gets every core of a node
     notice_s: float | None = 300  # how long a dead node can pass for alive; None if for ever
     blind: str | None = None  # why this view may be incomplete
