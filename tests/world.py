@@ -13,7 +13,7 @@ from clues_engine.lrms.simulated import Simulated
 from clues_engine.model.job import JobState
 from clues_engine.model.plan import Orders
 from clues_engine.model.scheduler import SimulatedAccess
-from clues_engine.model.site import Sleep
+from clues_engine.model.site import Power, Sleep
 from clues_engine.model.state import Control, Entry
 from clues_engine.store.store import Store
 from tests import builders
@@ -201,3 +201,28 @@ class World:
             self._shut_down(self.machines[host.name])
         self.after_call("off", [host.name])
         return login
+
+
+WOL = {"power": Power.WOL, "reads_power": False, "stops_itself": True}
+METHODS = {
+    "bmc": {},
+    "wol": WOL,
+    "suspend": WOL | {"sleep": Sleep.SUSPEND},
+    "hibernate": {"sleep": Sleep.HIBERNATE, "stops_itself": True},
+    "checked": {"has_health_check": True},
+}
+
+
+def sleeping(folder, *args, **settings):
+    world = World(folder, *args, **settings)
+    assert world.run(180) == [] and not world.powered()
+    world.calls.clear()
+    return world
+
+
+def on(command, action):
+    return lambda called, names: action() if called == command else None
+
+
+def kill():
+    raise Killed

@@ -34,6 +34,14 @@ def test_boot_delay_is_measured_from_submission_to_start(tmp_path):
     assert (price(world).delays, price(world).delay_s) == (2, pytest.approx(90))
 
 
+def test_dry_run_learns_from_jobs_and_leaves_the_price_alone(tmp_path):
+    world = World(tmp_path, dry_run=True, **FORECAST)
+    world.run(60)
+    world.submit()
+    world.run(60)
+    assert (price(world).jobs, price(world).correction()) == (1, 1)
+
+
 def test_it_learns_across_passes_that_a_job_follows_each_job(tmp_path):
     world = World(tmp_path, **FORECAST | {"delay_budget_s": 60})
     for _ in range(12):

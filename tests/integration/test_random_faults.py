@@ -7,8 +7,7 @@ from contextlib import suppress
 import pytest
 
 from clues_engine.control import orders
-from tests.integration.test_passes import METHODS, kill, on
-from tests.world import Killed, World
+from tests.world import METHODS, Killed, World, kill, on
 
 
 def disturb(world, chance, taken):

@@ -16,7 +16,8 @@ from tests.lab.rig.spec import CHECKOUT
 SEED = int(os.environ.get("CLUES_DIFFERENTIAL_SEED", "0"))
 JOBS = int(os.environ.get("CLUES_DIFFERENTIAL_JOBS", "30"))
 
-# With these, Slurm's answer depends on its release or on what it does not print, so we may wake a node too many.
+# With these, Slurm's answer depends on its release or on what it does not print, so we may wake a node too many,
+# or the right one only after a stall.
 IN_DOUBT = re.compile(r"socket|--gpus=|[sk]-per-gpu|--overcommit|--contiguous|-p \w+,|-n \d+ -c|\*")
 
 
@@ -30,7 +31,9 @@ def verdict(trial):
     if len(trial["all_open"]) > len(trial["started"]):
         # Slurm sometimes takes the last node of a --contiguous job from elsewhere.
         broken = trial["alone"] and "--contiguous" in trial["jobs"][0] and not is_consecutive(trial["all_open"][0])
-        return "started against its own request" if broken else "left waiting"
+        if broken:
+            return "started against its own request"
+        return "left waiting" if len(trial["all_open"]) > len(trial["after_stalls"]) else "started after a stall"
     if not trial["alone"]:
         return "agreed"
     if woken and not trial["started"]:
@@ -53,7 +56,8 @@ def test_whatever_slurm_starts_with_all_nodes_open_starts_on_those_that_we_wake(
             print(word, trial)
 
     def is_wrong(word, trial):
-        return word == "left waiting" or (word.startswith("woke") and not IN_DOUBT.search(trial["jobs"][0]))
+        excused = any(map(IN_DOUBT.search, trial["jobs"]))
+        return word == "left waiting" or (word.startswith(("woke", "started after")) and not excused)
 
     assert not [(word, trial["jobs"]) for word, trial in trials if is_wrong(word, trial)], cluster["nodes"]
     assert waking > 0

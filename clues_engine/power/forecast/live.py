@@ -78,6 +78,8 @@ class _PoolQueue:
     def __init__(self, pool: list[View], snapshot: Snapshot, fates: Mapping[str, JobFate]) -> None:
         names = {view.node.name for view in pool}
         partitions = {name for view in pool for name in view.node.partitions}
+        # In a dry run no job waits for a boot, which says nothing about the price.
+        self._steers = not any(view.host.dry_run for view in pool)
         self._cpus, self._fates = max(view.node.cpus for view in pool), fates
         self._running: dict[str, tuple[Job, int]] = {}
         self.pending: list[Job] = []
@@ -110,7 +112,7 @@ class _PoolQueue:
         for job, nodes in started:
             level = min(used, level + nodes)
             policy.job_placed(now, job.id, nodes, level, job.request.time_limit_s)
-            if last_at is not None:
+            if last_at is not None and self._steers:
                 start_at = job.start_at or now
                 policy.job_delayed(now, max(0, start_at - watch.blocked_since.get(job.array_id or job.id, start_at)))
         watch.blocked_since = self._blocked(watch.blocked_since, now if last_at is None else last_at, now)

@@ -11,7 +11,7 @@ from clues_engine.lrms.slurm import Slurm
 from clues_engine.model.plan import Moment
 from clues_engine.model.reasons import JobReason
 from clues_engine.model.scheduler import SlurmAccess
-from clues_engine.model.state import Phase, Record, State
+from clues_engine.model.state import Phase, Record, Stall, State
 from clues_engine.power.decide import decide
 from tests.builders import site
 from tests.lab.differential import generator
@@ -95,7 +95,7 @@ def cancel(name):
     wait_for(gone, "jobs to end")
 
 
-def plan_with(asleep):
+def plan_with(asleep, stalls=()):
     snapshot = slurm.read()
     now = time.time()
     records = {
@@ -103,7 +103,16 @@ def plan_with(asleep):
         for node in snapshot.nodes
         if node.name in asleep
     }
-    return decide(SITE, snapshot, State(records=records), Moment(now))
+    return decide(SITE, snapshot, State(records=records, stalls=dict.fromkeys(stalls, Stall(0, 0))), Moment(now))
+
+
+def stall(closed, started, patient):
+    """What runs once clues_stall_time has passed again and again. Takes the nodes that it opens out of ``closed``."""
+    while queue("trial")[1] and (woken := plan_with(closed, plan_with(closed).stalls).wake):
+        closed -= set(woken)
+        reopen(woken)
+        started = settle("trial", patient)
+    return started
 
 
 def trial(draw, count, asleep):
@@ -132,8 +141,9 @@ def trial(draw, count, asleep):
     else:
         started = queue("trial")[0]
     fates = [fate.reason for fate in plan_with(closed).jobs.values()] if queue("trial")[1] else []
+    after_stalls = stall(closed, started, patient) if JobReason.FITS in fates else started
     compare = alone and started and sum(map(len, rounds)) > 1
-    if fates or compare:
+    if closed and (fates or compare):
         reopen(closed)
     all_open = settle("trial", patient)
     cancel("trial")
@@ -149,6 +159,7 @@ def trial(draw, count, asleep):
         "rounds": rounds,
         "fates": fates,
         "started": started,
+        "after_stalls": after_stalls,
         "all_open": all_open,
         "own_choice": own_choice,
     }
