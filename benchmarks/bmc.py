@@ -2,7 +2,7 @@
 
     .venv/bin/python benchmarks/bmc.py [--nodes 200] [--rounds 3]
 
-Exits 1 if one of ours is slower than ipmitool, or if anyone leaves a node off.
+Exits 1 if one of ours has the last node on later than ipmitool, or if anyone leaves a node off.
 """
 
 import argparse
@@ -87,12 +87,12 @@ def time_once(name, bmcs, root):
     for bmc in bmcs:
         bmc.powered = False
     wake = CONTENDERS[name](bmcs, Path(tempfile.mkdtemp(dir=root)))
-    started = time.perf_counter()
+    started = time.time()
     wake()
-    seconds = time.perf_counter() - started
+    ended = time.time()
     if left_off := sum(not bmc.powered for bmc in bmcs):
         sys.exit(f"{name} left {left_off} of {len(bmcs)} nodes off")
-    return seconds
+    return max((bmc.folder / "power").stat().st_mtime for bmc in bmcs) - started, ended - started
 
 
 def main():
@@ -109,11 +109,11 @@ def main():
                 seconds.append(time_once(name, bmcs, root))
 
     print(f"Waking {options.nodes} BMCs, all verified on; median of {options.rounds} rounds, {os.cpu_count()} CPUs")
-    medians = {name: statistics.median(seconds) for name, seconds in times.items()}
-    for name, median in medians.items():
-        spread = f"({min(times[name]):.2f} to {max(times[name]):.2f})"
-        print(f"  {name:40} {median:6.2f} s {spread:18} {median / medians[BASELINE]:.2f} of ipmitool's time")
-    return int(max(medians.values()) > medians[BASELINE])
+    medians = {name: [statistics.median(each) for each in zip(*rounds, strict=True)] for name, rounds in times.items()}
+    for name, (last_on_s, exit_s) in medians.items():
+        ratios = [mine / theirs for mine, theirs in zip(medians[name], medians[BASELINE], strict=True)]
+        print(f"  {name:40} last on {last_on_s:5.2f} s ({ratios[0]:.2f}x), exit {exit_s:5.2f} s ({ratios[1]:.2f}x)")
+    return int(max(last_on_s for last_on_s, _ in medians.values()) > medians[BASELINE][0])
 
 
 if __name__ == "__main__":

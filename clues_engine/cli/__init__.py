@@ -1,5 +1,7 @@
 """The `clues` command. It runs from cron every minute, so each command imports what it needs only when it runs."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -28,6 +30,9 @@ for _module in (passes, explain, orders, saved, setup, replay, prime):
 
 
 def main(arguments: list[str] | None = None) -> int:
+    # Start-up makes many objects and no garbage.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     # The forecast's matrices are tiny: NumPy's threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:

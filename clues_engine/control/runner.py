@@ -16,6 +16,15 @@ from clues_engine.site.source import COLLECTIONS, Source, memory_file
 
 _PLAYBOOKS = COLLECTIONS / "ansible_collections" / "clues" / "energy" / "playbooks"
 _FORKS = 32
+# Most of a short run is imports. Looking for cycles among them, at the start and at the end, only costs time.
+_ANSIBLE_PLAYBOOK = """
+import atexit, gc, sys
+gc.set_threshold(200_000)
+atexit.register(gc.freeze)
+sys.argv[0] = "ansible-playbook"
+from ansible.cli.playbook import main
+main()
+"""
 # What a site's ansible.cfg may hold for its own playbooks, and would hide our results or leave passwords on disk.
 _OVERRIDES = {
     "ANSIBLE_NO_LOG": "false",
@@ -28,7 +37,10 @@ _BASE_TIMEOUT_S = 600
 
 
 def act(source: Source, work: Work) -> None:
-    run_playbook("_act.yml", source, work, work.actions.needing_ansible())
+    # The controller's work is one task on any one host. Ansible spends time on every host that a play names.
+    names = work.actions.needing_ansible()
+    logins = {name for name in names if work.hosts[name].stops_itself or name in work.actions.check}
+    run_playbook("_act.yml", source, work, logins or {min(names)})
 
 
 def run_playbook(name: str, source: Source, work: Work, hosts: Collection[str]) -> list[dict[str, Any]]:
@@ -60,7 +72,7 @@ def run_playbook(name: str, source: Source, work: Work, hosts: Collection[str]) 
             playbook=str(_PLAYBOOKS / name),
             extravars={"_clues_work": str(folder / "work.json")},
             envvars=_environment(),
-            timeout=int(_BASE_TIMEOUT_S + len(hosts) * work.settings.power_timeout_s / 4),
+            timeout=int(_BASE_TIMEOUT_S + len(work.hosts) * work.settings.power_timeout_s / 4),
             settings={"pexpect_timeout": 1, "suppress_output_file": True},
             suppress_env_files=True,
             event_handler=on_event,
@@ -68,7 +80,7 @@ def run_playbook(name: str, source: Source, work: Work, hosts: Collection[str]) 
             quiet=True,
         )
         # Cron's PATH does not lead to this environment's ansible-playbook.
-        runner.config.command[:1] = [sys.executable, "-P", "-m", "ansible.cli.playbook", *arguments]
+        runner.config.command[:1] = [sys.executable, "-P", "-c", _ANSIBLE_PLAYBOOK, *arguments]
         status, exit_code = runner.run()
     if status != "successful" or failures:
         raise _failure(status, exit_code, failures, output)

@@ -23,20 +23,24 @@
         ansible_python_interpreter: "{{ ansible_playbook_python }}"
       register: _clues_left
 
+    - name: Stop here if that was all
+      ansible.builtin.meta: end_play
+      when: not (_clues_left.relays | default([]) or _clues_left.logins | default([]))
+
     - name: Send magic packets from relays
       clues.energy.engine:
         step: relay
         relay: "{{ item }}"
         work: "{{ _clues_work }}"
       delegate_to: "{{ item }}"
-      loop: "{{ _clues_left.relays | default([]) }}"
+      loop: "{{ _clues_left.relays }}"
 
     # Groups, not conditions: a task that is skipped still costs a fork for every host.
     - name: Gather the nodes that need a login
       ansible.builtin.add_host:
         name: "{{ item.host }}"
         groups: "_clues_to_{{ item.errand }}"
-      loop: "{{ _clues_left.logins | default([]) }}"
+      loop: "{{ _clues_left.logins }}"
       changed_when: false
 
 - name: Check the nodes that came up
