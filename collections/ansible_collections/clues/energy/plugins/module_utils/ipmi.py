@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import hmac
 import re
 import socket
 import sys
@@ -90,6 +91,16 @@ def _heed_the_offered_hash() -> None:
         session._got_rmcp_response = heed
 
 
+@functools.cache
+def _load_ciphers() -> None:
+    """Ciphers and codecs load at their first use. Before the workers fork, that is once and not in each."""
+    from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+
+    Cipher(algorithms.AES(bytes(16)), modes.CBC(bytes(16))).encryptor()
+    hmac.digest(b"", b"", "sha1")
+    "localhost".encode("idna")
+
+
 class LanPlus(_Ipmi):
     password_bytes = 20
 
@@ -103,6 +114,7 @@ class LanPlus(_Ipmi):
             raise PowerError(f"interface lanplus needs the Python package pyghmi: {error}") from None
         _shorten_pyghmi_waits()
         _heed_the_offered_hash()
+        _load_ciphers()
         self._connect, self._ipmi_error = Command, IpmiException
         self._bmc: Any = None
 

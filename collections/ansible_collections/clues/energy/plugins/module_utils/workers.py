@@ -22,6 +22,8 @@ from .switch import Action, Report, Switch, attempt
 
 # Lets a switch that keeps its own deadline clean up, and say more than "no answer".
 GRACE_S = 1.0
+# A fork costs as much as several quick attempts. After the first few, workers are added only while one waits.
+EAGER_WORKERS, SLOW_S = 8, 0.2
 
 
 @dataclass
@@ -40,6 +42,7 @@ class _Worker:
     pid: int
     node: int = -1
     report: Report | None = None
+    began: float = 0
 
 
 class Workers:
@@ -85,7 +88,7 @@ class Workers:
             self._queue.append((node, step))
 
     def _dispatch(self) -> None:
-        while self._queue and (self._idle or len(self._workers) < self._parallel):
+        while self._queue and (self._idle or self._may_fork()):
             try:
                 pipe = self._idle.pop() if self._idle else self._fork()
             except OSError as error:
@@ -95,14 +98,21 @@ class Workers:
                 continue
             job = self._queue.popleft()
             self._workers[pipe].node, self._workers[pipe].report = job[0], Report()
+            self._workers[pipe].began = time.monotonic()
             with contextlib.suppress(OSError):  # a dead worker is noticed when we listen
                 pipe.send(job)
             if self._idle or len(self._workers) < self._parallel:
                 # Forking is slow, and a worker may be free again already.
                 self._hear(wait(list(self._workers), 0))
 
+    def _may_fork(self) -> bool:
+        slow = (each.report and time.monotonic() - each.began > SLOW_S for each in self._workers.values())
+        return len(self._workers) < self._parallel and (len(self._workers) < EAGER_WORKERS or any(slow))
+
     def _listen(self) -> None:
-        if self._paused:
+        if self._queue and not self._idle and len(self._workers) < self._parallel:
+            self._hear(wait(list(self._workers), SLOW_S / 4))
+        elif self._paused:
             self._hear(wait(list(self._workers), max(0.0, self._paused[0][0] - time.monotonic())))
         elif len(self._idle) < len(self._workers):
             self._hear(wait(list(self._workers)))
