@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from clues_engine.lrms.simulated import Simulated
 from clues_engine.model.cluster import Node, Partition, Snapshot
 from clues_engine.model.job import Job, JobState
+from clues_engine.model.watts import TAURUS
 
-BOOT_S = 152
+BOOT_S = TAURUS.boot_time_s
 CPUS = 12
 
 

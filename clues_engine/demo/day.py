@@ -22,6 +22,7 @@ from clues_engine.model.job import Job, JobState, Request, Wait
 from clues_engine.model.nodeset import fold
 from clues_engine.model.plan import Orders
 from clues_engine.model.scheduler import SimulatedAccess
+from clues_engine.model.watts import TAURUS
 from clues_engine.site import cache
 from clues_engine.site.source import Source
 
@@ -39,8 +40,7 @@ _WORKDAY = (
     (15 * 60 + 10, 2, 120),
     (17 * 60 + 20, 1, 180),
 )
-# A Taurus node of Grid'5000, as published with the Batsim simulator.
-_WATTS = {"busy": 190.738, "idle": 95.0, "booting": 125.17, "off": 9.75}
+_WATTS = {"busy": TAURUS.busy_watts, "idle": TAURUS.idle_watts, "booting": TAURUS.boot_watts, "off": TAURUS.off_watts}
 _SIGNS = {"busy": "#", "idle": "o", "booting": "^", "off": "."}
 
 
