@@ -31,7 +31,8 @@ def run_module(module, args, *, check=False, prefix=(), env=None):
         timeout=PATIENCE_S,
     )
     assert finished.stdout.strip(), finished.stderr
-    return json.loads(finished.stdout)
+    # Ansible takes its own keys out before anyone sees a result. A newer one passes the secrets to mask that way.
+    return {key: value for key, value in json.loads(finished.stdout).items() if not key.startswith("_ansible_")}
 
 
 def run_node(module, node, *, check=False, prefix=(), env=None, **args):

@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
-from ansible.module_utils.common.parameters import remove_values
 
 from .sequence import Outcome, Sequence
 from .switch import PowerError, Switch
@@ -88,7 +87,8 @@ def _exit(module: AnsibleModule, outcomes: Mapping[str, Outcome]) -> None:
     result = {
         "changed": any(outcome.changed for outcome in outcomes.values()),
         "nodes": {name: outcome.as_result() for name, outcome in outcomes.items()},
-        "invocation": {"module_args": remove_values(module.params, module.no_log_values)},
+        # Otherwise Ansible would echo every argument here.
+        "invocation": {"module_args": {"nodes": list(outcomes)}},
     }
     # Switches mask the text that they quote. Ansible's blanket masking would also hit our own words and
     # numbers: with the password "password" it gives "wrong ********", and a secret "1" turns rc into a string.
