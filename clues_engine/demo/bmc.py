@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable
+from contextlib import suppress
 
 from pyghmi.ipmi.bmc import Bmc
 
@@ -27,8 +28,15 @@ class LoopbackBmc(Bmc):  # type: ignore[misc]
         self.on = False
 
 
+def _listen() -> None:
+    while True:
+        # pyghmi's server trips over a repeated packet for a session that it has just dropped. The client asks again.
+        with suppress(AttributeError, KeyError):
+            Bmc.listen()
+
+
 def start_bmcs(names: Iterable[str], username: str, password: str) -> dict[str, LoopbackBmc]:
     """They answer until the process ends."""
     bmcs = {name: LoopbackBmc(username, password) for name in names}
-    threading.Thread(target=Bmc.listen, daemon=True).start()
+    threading.Thread(target=_listen, daemon=True).start()
     return bmcs

@@ -70,7 +70,8 @@ def run_day(tell: Callable[[str], None]) -> Outcome:
             now, arrivals = midnight + 60 * minute, _arrivals(minute, midnight)
             cluster.advance(now, arrivals)
             result = run_pass(site, Orders(), lambda work: runner.act(source, work), now - time.time()).result
-            if result.errors:
+            # A BMC that a busy machine made slow is tried again, as it would be at a site.
+            if result.errors and not (result.failed and (result.woken or result.slept)):
                 raise CluesError(f"the demo's pass failed: {result.errors[0]}")
             cluster.note_power(now)
             activities = [cluster.activity(name) for name in _NODES]
@@ -79,6 +80,7 @@ def run_day(tell: Callable[[str], None]) -> Outcome:
             news += [
                 f"{verb} {fold(names)}" for verb, names in (("wake", result.woken), ("sleep", result.slept)) if names
             ]
+            news += result.errors
             if (picture := "".join(_SIGNS[each] for each in activities)) != shown or news:
                 shown = picture
                 tell(f"{minute // 60:02}:{minute % 60:02}  {picture}  {'; '.join(news)}".rstrip())
