@@ -10,7 +10,7 @@ from clues_engine.model.site import Host
 from clues_engine.model.state import Entry, Phase
 from clues_engine.power.lifecycle import MOVES, Event
 
-Command = Literal["on", "off", "cut", "query"]
+Command = Literal["on", "off", "cut", "query", "meter"]
 # Calls each host's power module, and returns an outcome for every host.
 Switch = Callable[[list[Host], Command], Mapping[str, Outcome]]
 

@@ -46,6 +46,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     ok: bool
     sent: bool = True  # a command was, or may have been, delivered
     powered: bool | None = None
+    watts: float | None = None
     reachable: bool = True
     message: str = ""
     exit_code: int | None = None

@@ -26,6 +26,11 @@ class Sleep(StrEnum):
     HIBERNATE = "hibernate"
 
 
+class SlurmMode(StrEnum):
+    DRAIN = "drain"
+    NATIVE = "native"
+
+
 class Window(Struct, frozen=True):
     """A stretch of every week, in minutes of local time from Monday 00:00. It may run over the week's end."""
 
@@ -44,6 +49,7 @@ class PoolSettings(Struct, frozen=True, kw_only=True, omit_defaults=True, cache_
     boot_timeout_s: float = 600
     keep_awake: tuple[Window, ...] = ()
     timezone: str | None = None
+    slurm_mode: SlurmMode = SlurmMode.DRAIN
 
 
 class Host(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -68,6 +74,10 @@ class Host(Struct, frozen=True, kw_only=True, omit_defaults=True):
     dry_run: bool = False
     problem: str | None = None  # why its power cannot be reached; the other hosts go on
 
+    @property
+    def is_native(self) -> bool:
+        return self.pool_settings.slurm_mode is SlurmMode.NATIVE
+
 
 class SiteSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     state_url: str | None = None
@@ -79,6 +89,7 @@ class SiteSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     quarantine_time_s: float = 3600
     power_timeout_s: float = 20
     power_check_interval_s: float = 3600
+    read_watts: bool = True
     wake_ahead_s: float = 600
     stall_time_s: float = 300
     wake_for_reservations: bool = True

@@ -69,6 +69,9 @@ class State(Struct, frozen=True, kw_only=True):
     control: Control = Control()
     boots: dict[str, int] = field(default_factory=dict)  # by node, in the last day
     learned: dict[str, Pages] = field(default_factory=dict)  # by pool
+    waits: dict[str, float] = field(default_factory=dict)  # since when jobs, or arrays, have waited for boots
+    observed_at: float | None = None  # the last pass's look at the scheduler
+    metered_at: float | None = None  # when watts were last read
 
 
 class Entry(Struct, frozen=True, kw_only=True):

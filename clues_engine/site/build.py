@@ -9,8 +9,8 @@ from typing import Any
 from clues_engine.model.errors import InputError
 from clues_engine.model.nodeset import MAX_NODES, fold
 from clues_engine.model.scheduler import SlurmAccess
-from clues_engine.model.site import NODE_GROUP, Host, PoolSettings, Power, Site, SiteSettings, Sleep
-from clues_engine.site.energy import policy_settings, power_model
+from clues_engine.model.site import NODE_GROUP, Host, PoolSettings, Power, Site, SiteSettings, Sleep, SlurmMode
+from clues_engine.site.energy import POLICY_VALUES, policy_settings, power_model, with_usual_forecast
 from clues_engine.site.reach import ADDRESSES, Outlet, missing, outlets
 from clues_engine.site.settings import DEFAULTS, SETTINGS, Scope
 from clues_engine.site.variables import BadVariable, UndefinedVariable, Variables
@@ -59,6 +59,7 @@ class _Builder:
     def __init__(self) -> None:
         self._hosts: list[Host] = []
         self._site_values: dict[str, tuple[Any, str]] = {}
+        self._chooses_policy = False
         self._pools: dict[str, Host] = {}
         self._owners: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
         self._logins: dict[tuple[str, ...], Host] = {}
@@ -78,6 +79,7 @@ class _Builder:
                     raise BadVariable(
                         host.name, f"{name} differs from that of {other}; set it once, for all of {NODE_GROUP}"
                     )
+        self._chooses_policy |= not POLICY_VALUES.isdisjoint(given)
         self._check_pool(host)
         if host.scheduled:
             self._own(host, Outlet("clues_node_name", host.node_name))
@@ -138,7 +140,8 @@ class _Builder:
             sudo=settings["clues_slurm_sudo"],
             timeout_s=settings["clues_scheduler_timeout"],
         )
-        return Site(hosts=tuple(self._hosts), settings=SiteSettings(**_fields(SiteSettings, settings)), access=access)
+        hosts = self._hosts if self._chooses_policy else map(with_usual_forecast, self._hosts)
+        return Site(hosts=tuple(hosts), settings=SiteSettings(**_fields(SiteSettings, settings)), access=access)
 
 
 def _fields(struct: type[PoolSettings | SiteSettings], settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -163,6 +166,18 @@ def _port(variables: Variables) -> str:
     return str(variables.raw("ansible_ssh_port") or variables.raw("ansible_port") or 22)
 
 
+def _check_native(variables: Variables, sleep: Sleep, *, is_button: bool) -> None:
+    if sleep is not Sleep.POWEROFF:
+        problem = f"Slurm then waits for a real boot, which a node does not make after {sleep}; use poweroff"
+    elif "clues_health_check" in variables.given:
+        problem = "Slurm then starts jobs before clues_health_check could run; use Slurm's HealthCheckProgram"
+    elif is_button:
+        problem = "a node may then be switched on twice, which needs clues_power_status_command; set that"
+    else:
+        return
+    raise BadVariable(variables.host, f"clues_slurm_mode is native, but {problem}, or drain mode for this host")
+
+
 def _host(variables: Variables, settings: Mapping[str, Any], no_address: str | None) -> Host:
     power, sleep, given = Power(settings["clues_power"]), Sleep(settings["clues_sleep"]), variables.given
     has_bmc, by_command = power in (Power.IPMI, Power.REDFISH), power is Power.COMMAND
@@ -170,6 +185,8 @@ def _host(variables: Variables, settings: Mapping[str, Any], no_address: str | N
         problem = f"clues_sleep is suspend, but to {power} a suspended node is still on, so it could not be woken"
         raise BadVariable(variables.host, f"{problem}; use poweroff or hibernate, or clues_power: wol")
     reads_power = has_bmc or (by_command and "clues_power_status_command" in given)
+    if settings["clues_slurm_mode"] is SlurmMode.NATIVE:
+        _check_native(variables, sleep, is_button=by_command and not reads_power)
     cannot_stop = power is Power.WOL or (by_command and "clues_power_off_command" not in given)
     address = str(variables.raw("ansible_ssh_host") or variables.raw("ansible_host") or variables.host)
     is_local = str(variables.raw("ansible_connection")).rpartition(".")[2] == "local"

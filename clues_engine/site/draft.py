@@ -21,8 +21,8 @@ _TEMPLATE = """\
     clues_dry_run: true
     clues_lrms: slurm
 {controller}
-    clues_policy: timeout
-    clues_idle_time: 30m
+    # How long a job may wait for a boot, on average. For a fixed timeout, set clues_idle_time in its place.
+    clues_delay_budget: 30s
     clues_spare_nodes: 0
 
     # ipmi, redfish, wol (with clues_mac) or command

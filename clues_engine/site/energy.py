@@ -3,8 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
+from clues_engine.model.site import Host
 from clues_engine.model.watts import TAURUS, PowerModel
 from clues_engine.site.variables import BadVariable, Variables
+
+POLICY_VALUES = frozenset({"clues_policy", "clues_idle_time", "clues_delay_budget"})
 
 _USUAL_BUDGET_S = 30
 _STATES = ("busy", "idle", "boot", "stop", "off")
@@ -20,6 +25,10 @@ def policy_settings(variables: Variables, settings: Mapping[str, Any]) -> dict[s
     if policy == "forecast" or (policy is None and budget_s):
         return {"clues_policy": "forecast", "clues_delay_budget": budget_s or _USUAL_BUDGET_S, "clues_idle_time": None}
     return {"clues_delay_budget": None}
+
+
+def with_usual_forecast(host: Host) -> Host:
+    return replace(host, pool_settings=replace(host.pool_settings, policy="forecast", delay_budget_s=_USUAL_BUDGET_S))
 
 
 def power_model(host: str, settings: Mapping[str, Any]) -> PowerModel:

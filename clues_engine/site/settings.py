@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ansible_collections.clues.energy.plugins.module_utils.mac import parse_mac, parse_secureon
 
-from clues_engine.model.site import Power, Sleep
+from clues_engine.model.site import Power, Sleep, SlurmMode
 from clues_engine.site import values
 
 
@@ -41,6 +41,12 @@ SECTIONS: dict[str, dict[str, Setting]] = {
         "clues_lrms": Setting(
             _HOST, values.managers, "slurm", "The resource manager: `slurm`, or `none` for a host that is left alone."
         ),
+        "clues_slurm_mode": Setting(
+            _POOL,
+            lambda value: SlurmMode(values.one_of(*SlurmMode)(value)),
+            "drain",
+            "`drain` needs no change to slurm.conf. [`native`](native.md) goes through Slurm's own power saving.",
+        ),
         "clues_node_name": Setting(_HOST, values.text, "(inventory name)", "The node's name in the scheduler."),
         "clues_pool": Setting(
             _HOST,
@@ -58,6 +64,9 @@ SECTIONS: dict[str, dict[str, Setting]] = {
         "clues_off_watts": Setting(_HOST, values.watts_or_none, "(in proportion)", "When asleep."),
         "clues_boot_watts": Setting(_HOST, values.watts, "(in proportion)", "While booting."),
         "clues_stop_watts": Setting(_HOST, values.watts, "(in proportion)", "While stopping."),
+        "clues_read_watts": Setting(
+            _SITE, values.boolean, "true", "Ask a few BMCs for their nodes' draw now and then, for `clues report`."
+        ),
         "clues_boot_time": Setting(_HOST, values.positive_duration, "152s", "How long a boot usually takes."),
         "clues_stop_time": Setting(_HOST, values.duration, "6s", "How long a stop usually takes."),
         "clues_cpus": Setting(_HOST, values.limit, "(from the trace)", "The node's CPUs, for `clues replay -i`."),
@@ -68,15 +77,17 @@ SECTIONS: dict[str, dict[str, Setting]] = {
             values.one_of("timeout", "forecast"),
             "timeout",
             "`timeout` with `clues_idle_time`, or [`forecast`](forecast.md) with `clues_delay_budget`. "
-            "Either value alone implies its policy.",
+            "Either value alone implies its policy. A site that sets none of the three, for any host, gets `forecast`.",
         ),
         "clues_delay_budget": Setting(
-            _POOL, values.positive_duration, "(30s with `forecast`)", "How long a job may wait for a boot, on average."
+            _POOL, values.positive_duration, "(30s)", "How long a job may wait for a boot, on average."
         ),
         "clues_max_cycles_per_day": Setting(
             _POOL, values.limit, "(unlimited)", "A node that was woken so often in the last 24 hours stays awake."
         ),
-        "clues_idle_time": Setting(_POOL, values.duration, "30m", "How long a node is idle before it sleeps."),
+        "clues_idle_time": Setting(
+            _POOL, values.duration, "30m", "With `timeout`: how long a node idles before it sleeps."
+        ),
         "clues_min_awake_time": Setting(
             _POOL, values.duration, "0", "How long a node stays awake after a boot, at least."
         ),
@@ -242,7 +253,6 @@ SECTIONS: dict[str, dict[str, Setting]] = {
         "clues_scheduler_timeout": Setting(
             _SITE, values.positive_duration, "30s", "How long one scheduler command may take."
         ),
-        "clues_slurm_mode": Setting(_SITE, values.one_of("drain"), "drain", "`drain` needs no change to slurm.conf."),
         "clues_slurm_bin_dir": Setting(
             _SITE, values.absolute_path, "(on `PATH`)", "Where `scontrol` and `squeue` are."
         ),

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
 
-REVISION = "0002"
+REVISION = "0003"
 
 metadata = MetaData()
 
@@ -40,6 +40,42 @@ stalls = Table(
     Column("tried_at", Double, nullable=False),
 )
 
+waits = Table("waits", metadata, Column("job", Text, primary_key=True), Column("since", Double, nullable=False))
+
+uses = Table(
+    "uses",
+    metadata,
+    Column("at", Double, primary_key=True),
+    Column("pool", Text, primary_key=True),
+    Column("host", Text, primary_key=True),
+    *(
+        Column(name, Double, nullable=False)
+        for name in ("seconds", "busy_s", "work_s", "idle_s", "booting_s", "stopping_s", "off_s", "other_s")
+    ),
+    Column("jobs", Integer, nullable=False),
+)
+
+delays = Table(
+    "delays",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("job", Text, nullable=False),
+    Column("pool", Text, nullable=False),
+    Column("delay_s", Double, nullable=False),
+)
+
+readings = Table(
+    "readings",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("node", Text, nullable=False),
+    Column("pool", Text, nullable=False),
+    Column("load", Double),
+    Column("watts", Double, nullable=False),
+)
+
 learned = Table(
     "learned",
     metadata,
@@ -59,6 +95,8 @@ site = Table(
     Column("last_pass_at", Double),
     Column("last_pass_error", Text, nullable=False),
     Column("last_success_at", Double),
+    Column("observed_at", Double),
+    Column("metered_at", Double),
 )
 
 # One row, with no token while nobody holds it.

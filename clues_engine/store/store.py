@@ -10,8 +10,9 @@ import msgspec
 from msgspec.structs import asdict
 from sqlalchemy import Connection, Select, bindparam, delete, func, insert, select, update
 
+from clues_engine.model.ledger import Reading, Tally
 from clues_engine.model.state import Control, Entry, Mode, Pages, PassResult, Record, Stall, State
-from clues_engine.store import schema
+from clues_engine.store import ledger, schema
 from clues_engine.store.database import Database, StoreError, location
 from clues_engine.store.holder import Holder
 
@@ -27,6 +28,7 @@ class LeaseHeld(StoreError):
 class Store:
     def __init__(self, database: Database) -> None:
         self.path = database.path
+        self.ledger = ledger.Ledger(database)
         self._database = database
         database.migrate()
 
@@ -60,6 +62,9 @@ class Store:
                 disabled={row.name: row.note for row in connection.execute(select(schema.disabled))},
                 stalls={row.job: Stall(row.since, row.tried_at) for row in connection.execute(select(schema.stalls))},
                 control=Control(Mode(site.mode), site.mode_note, site.mode_since),
+                waits={row.job: row.since for row in connection.execute(select(schema.waits))},
+                observed_at=site.observed_at,
+                metered_at=site.metered_at,
             )
 
     def boots_since(self, at: float) -> dict[str, int]:
@@ -135,6 +140,7 @@ class Store:
         stalls: Mapping[str, Stall] | None = None,
         learned: Mapping[str, Pages] | None = None,
         brake: Control | None = None,
+        tally: Tally | None = None,
     ) -> None:
         """Write in one transaction, and only while the lease is still ours."""
         with self._database.transaction(write=True) as connection:
@@ -155,9 +161,17 @@ class Store:
                 connection.execute(
                     insert(table), [{"pool": pool, "page": n, "data": data} for n, data in pages.items()]
                 )
+            if tally:
+                _add_tally(connection, tally)
             if brake:
                 # An operator's pause, given meanwhile, stands.
                 connection.execute(update(schema.site).where(schema.site.c.mode == Mode.RUNNING).values(**_mode(brake)))
+
+    def add_readings(self, at: float, readings: Iterable[Reading]) -> None:
+        """With none, it still notes that the BMCs were asked."""
+        with self._database.transaction(write=True) as connection:
+            connection.execute(update(schema.site).values(metered_at=at))
+            ledger.append(connection, schema.readings, readings)
 
     def set_control(self, control: Control, entry: Entry) -> None:
         with self._database.transaction(write=True) as connection:
@@ -173,6 +187,15 @@ class Store:
 
 def _records(connection: Connection, query: Select[Any]) -> dict[str, Record]:
     return {row.name: msgspec.convert(row, Record, from_attributes=True) for row in connection.execute(query)}
+
+
+def _add_tally(connection: Connection, tally: Tally) -> None:
+    connection.execute(update(schema.site).values(observed_at=tally.at))
+    connection.execute(delete(schema.waits))
+    if tally.waits:
+        connection.execute(insert(schema.waits), [{"job": job, "since": at} for job, at in tally.waits.items()])
+    ledger.add_uses(connection, tally.uses)
+    ledger.append(connection, schema.delays, tally.delays)
 
 
 def _mode(control: Control) -> dict[str, Any]:

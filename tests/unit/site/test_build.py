@@ -179,6 +179,26 @@ def test_settings_that_conflict_in_a_named_pool_are_refused():
     assert message.startswith("n2: clues_idle_time differs from that of n1 in the pool gpu")
 
 
+def test_forecast_is_the_default_only_where_no_host_sets_a_policy_value():
+    def policies(*hosts):
+        return [(host.pool_settings.policy, host.pool_settings.delay_budget_s) for host in build(*hosts).hosts]
+
+    assert policies({}, {"clues_spare_nodes": 1}) == [("forecast", 30)] * 2
+    assert policies({}, {"clues_idle_time": "1h"}) == [("timeout", None)] * 2
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"clues_sleep": "hibernate"}, "after hibernate; use poweroff"),
+        ({"clues_health_check": "true"}, "HealthCheckProgram"),
+        ({"clues_power": "command", "clues_power_on_command": "press"}, "clues_power_status_command"),
+    ],
+)
+def test_what_native_mode_cannot_do_is_refused_with_the_remedy(settings, words):
+    assert words in refusal(settings, clues_slurm_mode="native")
+
+
 def test_equal_values_in_other_spellings_do_not_conflict():
     assert build({"clues_idle_time": 1800}, {"clues_idle_time": "0.5h"}, {}, clues_pool="gpu")
 

@@ -1,0 +1,40 @@
+"""What reports are made from, and the jobs whose wait for a boot is being timed."""
+
+from alembic import op
+from sqlalchemy import Column, Double, Integer, Text
+
+revision = "0003"
+down_revision = "0002"
+
+_SECONDS = ("seconds", "busy_s", "work_s", "idle_s", "booting_s", "stopping_s", "off_s", "other_s")
+
+
+def upgrade() -> None:
+    op.add_column("site", Column("observed_at", Double))
+    op.create_table("waits", Column("job", Text, primary_key=True), Column("since", Double, nullable=False))
+    op.create_table(
+        "uses",
+        Column("at", Double, primary_key=True),
+        Column("pool", Text, primary_key=True),
+        Column("host", Text, primary_key=True),
+        *(Column(name, Double, nullable=False) for name in _SECONDS),
+        Column("jobs", Integer, nullable=False),
+    )
+    op.create_table(
+        "delays",
+        Column("id", Integer, primary_key=True),
+        Column("at", Double, nullable=False),
+        Column("job", Text, nullable=False),
+        Column("pool", Text, nullable=False),
+        Column("delay_s", Double, nullable=False),
+    )
+    op.create_table(
+        "readings",
+        Column("id", Integer, primary_key=True),
+        Column("at", Double, nullable=False),
+        Column("node", Text, nullable=False),
+        Column("pool", Text, nullable=False),
+        Column("load", Double),
+        Column("watts", Double, nullable=False),
+    )
+    op.add_column("site", Column("metered_at", Double))
