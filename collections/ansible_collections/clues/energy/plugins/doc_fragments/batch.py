@@ -50,6 +50,16 @@ options:
     default: false
 """
 
+    METER = r"""
+options:
+  read_watts:
+    description:
+      - With O(state=query), also ask each BMC for its node's draw, and return it as RV(nodes.watts).
+      - A meter that is missing, fails or does not answer within O(timeout) fails no node.
+    type: bool
+    default: false
+"""
+
     LOGIN = r"""
 options:
   username:

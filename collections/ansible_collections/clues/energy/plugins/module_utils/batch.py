@@ -29,11 +29,12 @@ LOGIN_OPTIONS: Spec = {
     "username": {"type": "str"},
     "password": {"type": "str", "no_log": True},
 }
+METER_OPTIONS: Spec = {"read_watts": {"type": "bool", "default": False}}
 LONGEST_S = 86400
 FAILURES_SHOWN = 5
 
 
-def batch_module(node_options: Spec, *, stateful: bool = True) -> AnsibleModule:
+def batch_module(node_options: Spec, *, stateful: bool = True, metered: bool = False) -> AnsibleModule:
     """A module in which each of `node_options` is both a key of a node and, at top level, its default."""
     # No defaults below, or they would hide the top level; no choices, or one node's typo would fail them all.
     per_node = {
@@ -43,6 +44,7 @@ def batch_module(node_options: Spec, *, stateful: bool = True) -> AnsibleModule:
     per_node["name"] = {"type": "str", "required": True}
     nodes = {"type": "list", "elements": "dict", "required": True, "options": per_node}
     spec = {"nodes": nodes, **node_options, **BATCH_OPTIONS, **(STATE_OPTIONS if stateful else {})}
+    spec.update(METER_OPTIONS if metered else {})
     return AnsibleModule(argument_spec=spec, supports_check_mode=True)
 
 
@@ -50,7 +52,9 @@ def run_batch(
     module: AnsibleModule, make_switch: Callable[[dict[str, Any]], Switch], details: Mapping[str, Any] | None = None
 ) -> None:
     """Bring every node to the wanted state, and exit. `details` are further result keys, with their blank values."""
-    params = {"state": "on", "wait": 0, "force": False, **module.params}
+    params = {"state": "on", "wait": 0, "force": False, "read_watts": False, **module.params}
+    if params["read_watts"]:
+        details = {**(details or {}), "watts": None}
     names = Counter(node["name"] for node in params["nodes"])
     outcomes = {name: Outcome(details=dict(details or {})) for name in names}
     switches, scripts = [], []
@@ -67,6 +71,7 @@ def run_batch(
         sequence = Sequence(
             params["state"], params["wait"], params["force"], switch.readable, module.check_mode, outcome
         )
+        switch.metered = params["read_watts"]
         switches.append(switch)
         scripts.append(sequence.script())
     workers = Workers(switches, parallel=params["parallel"], timeout_s=params["timeout"], check_mode=module.check_mode)
@@ -81,6 +86,8 @@ def _check_limits(params: Mapping[str, Any]) -> None:
         raise PowerError(f"wait must be from 0 to {LONGEST_S} seconds")
     if params["parallel"] < 1:
         raise PowerError("parallel must be at least 1")
+    if params["read_watts"] and params["state"] != "query":
+        raise PowerError("read_watts goes only with state query")
 
 
 def _exit(module: AnsibleModule, outcomes: Mapping[str, Outcome]) -> None:

@@ -1,4 +1,4 @@
-"""Chassis power over IPMI: 2.0 through pyghmi, 1.5 through ipmitool."""
+"""Chassis power and its meter over IPMI: 2.0 through pyghmi, 1.5 through ipmitool."""
 
 from __future__ import annotations
 
@@ -17,6 +17,9 @@ from .switch import Action, Power, PowerError, Switch
 PORT = 623
 REPLY_POLL_S = 0.02
 NETFN_CHASSIS, GET_CHASSIS_STATUS, CHASSIS_CONTROL = 0x00, 0x01, 0x02
+NETFN_GROUP, GET_POWER_READING, DCMI = 0x2C, 0x02, 0xDC
+SYSTEM_POWER = (DCMI, 0x01, 0x00, 0x00)
+READING_STATE, MEASURING, NO_READING = 17, 0x40, 0xFFFF
 HMAC_SHA1, NO_MATCHING_CIPHER = 0x01, 0x11
 CONTROL_CODES = {Action.CUT: 0x00, Action.ON: 0x01, Action.SHUTDOWN: 0x05}
 IPMITOOL_VERBS = {Action.CUT: "off", Action.ON: "on", Action.SHUTDOWN: "soft"}
@@ -33,6 +36,14 @@ def ipmi_switch(node: Mapping[str, Any]) -> Switch:
     if node["interface"] not in ("lanplus", "lan"):
         raise PowerError(f"interface must be lanplus or lan, not {node['interface']!r}")
     return LanPlus(node) if node["interface"] == "lanplus" else Lan(node)
+
+
+def _dcmi_watts(reply: bytes) -> float | None:
+    """The current power in an answer to DCMI's Get Power Reading."""
+    if len(reply) <= READING_STATE or reply[0] != DCMI or not reply[READING_STATE] & MEASURING:
+        return None
+    watts = int.from_bytes(reply[1:3], "little")
+    return None if watts == NO_READING else watts
 
 
 class _Ipmi(Switch):
@@ -119,10 +130,13 @@ class LanPlus(_Ipmi):
         self._bmc: Any = None
 
     def read(self) -> Power:
-        return Power.ON if self._request(GET_CHASSIS_STATUS)[0] & 1 else Power.OFF
+        return Power.ON if self._request(NETFN_CHASSIS, GET_CHASSIS_STATUS)[0] & 1 else Power.OFF
+
+    def read_watts(self) -> float | None:
+        return _dcmi_watts(bytes(self._request(NETFN_GROUP, GET_POWER_READING, *SYSTEM_POWER)))
 
     def send(self, action: Action) -> None:
-        self._request(CHASSIS_CONTROL, CONTROL_CODES[action])
+        self._request(NETFN_CHASSIS, CHASSIS_CONTROL, CONTROL_CODES[action])
 
     def close(self) -> None:
         # A BMC has few session slots, and frees an abandoned one only after a minute or so.
@@ -130,13 +144,13 @@ class LanPlus(_Ipmi):
         if bmc is not None:
             bmc.ipmi_session.logout()
 
-    def _request(self, command: int, *data: int) -> Any:
+    def _request(self, netfn: int, command: int, *data: int) -> Any:
         # Raw commands, as get_power and set_power first probe the vendor, at several round trips.
         try:
             if self._bmc is None:
                 # As bytes: given text, pyghmi never forgets the login, and hands the closed session out again.
                 self._bmc = self._connect(self.host, self.username.encode(), self.password.encode(), self.port)
-            reply = self._bmc.raw_command(netfn=NETFN_CHASSIS, command=command, data=data)
+            reply = self._bmc.raw_command(netfn=netfn, command=command, data=data)
         except socket.gaierror as error:
             raise PowerError(f"cannot resolve {self.host}: {error.strerror}", transient=True) from None
         except self._ipmi_error as error:
@@ -162,20 +176,23 @@ class Lan(_Ipmi):
         self._argv = [program, "-I", "lan", "-H", self.host, "-p", str(self.port), "-U", self.username, "-E"]
 
     def read(self) -> Power:
-        output = self._power("status")
+        output = self._run("chassis", "power", "status")
         if match := re.search(r"^Chassis Power is (on|off)$", output, re.M):
             return Power(match[1])
         raise self.failure(output)
 
-    def send(self, action: Action) -> None:
-        self._power(IPMITOOL_VERBS[action])
+    def read_watts(self) -> float | None:
+        output = self._run("raw", *map(hex, (NETFN_GROUP, GET_POWER_READING, *SYSTEM_POWER)))
+        # Warnings may stand among the lines of bytes.
+        return _dcmi_watts(bytes.fromhex(" ".join(re.findall(r"^(?: ?[0-9a-f]{2}\b)+$", output, re.M))))
 
-    def _power(self, verb: str) -> str:
+    def send(self, action: Action) -> None:
+        self._run("chassis", "power", IPMITOOL_VERBS[action])
+
+    def _run(self, *words: str) -> str:
         # ipmitool prefers the first name, so one inherited from the caller must be overridden too.
         environment = {"IPMITOOL_PASSWORD": self.password, "IPMI_PASSWORD": self.password}
-        finished = run_program(
-            [*self._argv, "-N", "2", "-R", "2", "chassis", "power", verb], environment, self.deadline
-        )
+        finished = run_program([*self._argv, "-N", "2", "-R", "2", *words], environment, self.deadline)
         if finished.rc != 0:
             raise self.failure("timeout" if finished.rc is None else finished.output)
         return finished.output

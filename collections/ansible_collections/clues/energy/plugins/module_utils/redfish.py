@@ -39,6 +39,13 @@ RESET_TYPES = {
 }
 BODY_LIMIT = 4 * 2**20
 REDIRECT_LIMIT = 3
+CHASSIS_LIMIT = 4
+MOST_WATTS = 1e6
+# A chassis's link, and where the watts are behind it. The first is the newer schema.
+METERS: dict[str, tuple[str | int, ...]] = {
+    "EnvironmentMetrics": ("PowerWatts", "Reading"),
+    "Power": ("PowerControl", 0, "PowerConsumedWatts"),
+}
 
 
 @functools.cache
@@ -76,6 +83,7 @@ class Redfish(Switch):
             raise PowerError(f"cannot load ca_path {node['ca_path']}: {error.strerror}") from None
 
         self._system = self._named_system
+        self._chassis: Any = None
         self._reset: Any = None
         self._reset_type = ""
 
@@ -83,10 +91,30 @@ class Redfish(Switch):
         self._system = self._system or self._only_system()
         system = self._get(self._system)
         self._reset = _dig(system, "Actions", "#ComputerSystem.Reset")
+        self._chassis = _dig(system, "Links", "Chassis")
         state = system.get("PowerState")
         if str(state).lower() not in POWER_STATES:
             raise PowerError(f"{self.label} reports the unknown power state {self.quote(state)}", transient=True)
         return POWER_STATES[str(state).lower()]
+
+    def read_watts(self) -> float | None:
+        for link in (self._chassis or [])[:CHASSIS_LIMIT]:
+            chassis = self._follow(link)
+            # An enclosure's meter counts the neighbours too.
+            if len(_dig(chassis, "Links", "ComputerSystems") or []) > 1:
+                continue
+            for name, place in METERS.items():
+                watts = _dig(self._follow(chassis.get(name)), *place)
+                if type(watts) in (int, float) and 0 <= watts < MOST_WATTS:
+                    return float(watts)
+        return None
+
+    def _follow(self, link: Any) -> dict[str, Any]:
+        """Empty if there is no such link, or nothing behind it."""
+        if isinstance(path := _dig(link, "@odata.id"), str):
+            with contextlib.suppress(PowerError):
+                return self._get(path)
+        return {}
 
     def check(self, action: Action) -> None:
         if not isinstance(_dig(self._reset, "target"), str):

@@ -54,6 +54,7 @@ class Switch:
 
     label = "the node"  # what to blame for silence
     readable = True
+    metered = False  # whether a reading also asks for watts
 
     def __init__(self) -> None:
         self.secrets: list[str] = []
@@ -62,6 +63,10 @@ class Switch:
 
     def read(self) -> Power:
         raise NotImplementedError
+
+    def read_watts(self) -> float | None:
+        """The node's draw, or None if it has no meter. Called only after `read`."""
+        return None
 
     def check(self, action: Action) -> None:
         """Raise whatever can be known to stop `action` without trying it."""
@@ -150,3 +155,12 @@ def attempt(switch: Switch, action: Action | None, check_mode: bool, publish: Ca
     if report.sent:
         guarded(read)
     return report
+
+
+def meter(switch: Switch, report: Report) -> None:
+    """Add the watts to a reading. That is published by now, so it stands even if the meter fails or hangs."""
+    if switch.metered and report.fresh:
+        try:
+            report.details["watts"] = switch.read_watts()
+        except Exception as error:  # noqa: BLE001 - as in `attempt`
+            report.error = switch.quote(error)

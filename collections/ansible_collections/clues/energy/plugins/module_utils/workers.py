@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe, wait
 from typing import NoReturn, Optional, Union
 
-from .switch import Action, Report, Switch, attempt
+from .switch import Action, Report, Switch, attempt, meter
 
 # Lets a switch that keeps its own deadline clean up, and say more than "no answer".
 GRACE_S = 1.0
@@ -179,6 +179,7 @@ class Workers:
                 signal.setitimer(signal.ITIMER_REAL, self._timeout_s + GRACE_S)
                 # With the module gone, publishing fails, so an orphan sends nothing new.
                 report = attempt(switch, action, self._check_mode, lambda report: pipe.send((False, report)))
+                meter(switch, report)
                 with contextlib.suppress(Exception):
                     switch.close()
                 signal.setitimer(signal.ITIMER_REAL, 0)

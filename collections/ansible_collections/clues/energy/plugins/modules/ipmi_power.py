@@ -18,6 +18,7 @@ extends_documentation_fragment:
   - clues.energy.batch
   - clues.energy.batch.state
   - clues.energy.batch.login
+  - clues.energy.batch.meter
 options:
   nodes:
     description: The nodes. An option that a node leaves out is taken from the top level.
@@ -97,6 +98,10 @@ nodes:
     powered:
       description: The last power state read, or V(null) if none was.
       type: bool
+    watts:
+      description: The node's draw, from DCMI's Get Power Reading, or V(null) if there is none.
+      returned: with O(read_watts)
+      type: float
     msg:
       description: One line on what was done, or what went wrong.
       type: str
@@ -108,7 +113,7 @@ from ..module_utils.ipmi import ipmi_switch
 
 def main() -> None:
     interface = {"type": "str", "choices": ["lanplus", "lan"], "default": "lanplus"}
-    run_batch(batch_module({**LOGIN_OPTIONS, "interface": interface}), ipmi_switch)
+    run_batch(batch_module({**LOGIN_OPTIONS, "interface": interface}, metered=True), ipmi_switch)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ extends_documentation_fragment:
   - clues.energy.batch
   - clues.energy.batch.state
   - clues.energy.batch.login
+  - clues.energy.batch.meter
 options:
   nodes:
     description: The nodes. An option that a node leaves out is taken from the top level.
@@ -99,6 +100,10 @@ nodes:
     powered:
       description: The last power state read, or V(null) if none was.
       type: bool
+    watts:
+      description: The node's draw, from its chassis's C(EnvironmentMetrics) or C(Power), or V(null) if there is none.
+      returned: with O(read_watts)
+      type: float
     msg:
       description: One line on what was done, or what went wrong.
       type: str
@@ -111,7 +116,7 @@ TLS_OPTIONS: Spec = {"validate_certs": {"type": "bool", "default": True}, "ca_pa
 
 
 def main() -> None:
-    run_batch(batch_module({**LOGIN_OPTIONS, **TLS_OPTIONS}), Redfish)
+    run_batch(batch_module({**LOGIN_OPTIONS, **TLS_OPTIONS}, metered=True), Redfish)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,8 @@ from .deadline import Overdue, deadline
 Execute = Callable[[str, dict[str, Any]], dict[str, Any]]
 
 _WAKE_BY = {Power.IPMI: "bmc", Power.REDFISH: "bmc", Power.WOL: "wol"}
+_METERED = (Power.IPMI, Power.REDFISH)
+_STATES = {"cut": "off", "meter": "query"}
 _TIMED_OUT = 124
 _START_S = 15
 # A power module reads, sends and reads again, each at most twice, for so many nodes at once.
@@ -58,8 +60,10 @@ class Calls:
         for power, nodes in batches.items():
             arguments: dict[str, Any] = {"nodes": nodes}
             if power is not Power.WOL:
-                state = "off" if command == "cut" else command
+                state = _STATES.get(command, command)
                 arguments |= {"state": state, "force": command == "cut", "timeout": self._work.settings.power_timeout_s}
+            if command == "meter" and power in _METERED:
+                arguments["read_watts"] = True
             work_s = _ATTEMPTS * self._work.settings.power_timeout_s * -(-len(nodes) // _PARALLEL)
             result = self._run(f"clues.energy.{MODULES[power][0]}", arguments, work_s)
             for node in nodes:
@@ -110,12 +114,13 @@ class Calls:
 
 def _outcome(result: Mapping[str, Any], ok: bool) -> Outcome:
     """Anything but a plain answer counts as the unsafe one. no_log can mangle a value that resembles a password."""
-    powered, exit_code = result.get("powered"), result.get("rc")
+    powered, watts, exit_code = result.get("powered"), result.get("watts"), result.get("rc")
     words = (result.get("msg"), result.get("output"), None if ok else result.get("module_stderr"))
     return Outcome(
         ok=ok,
         sent=result.get("sent") is not False,
         powered=powered if isinstance(powered, bool) else None,
+        watts=float(watts) if isinstance(watts, int | float) else None,
         reachable=not result.get("unreachable"),
         message=_one_line(": ".join(str(each) for each in words if each)),
         exit_code=int(exit_code) if isinstance(exit_code, int) else None,
