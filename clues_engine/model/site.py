@@ -38,6 +38,14 @@ class Window(Struct, frozen=True):
     minutes: int
 
 
+class Band(Struct, frozen=True):
+    """A price per kWh, and the hours in which it holds."""
+
+    hours: str  # as they were written
+    windows: tuple[Window, ...]
+    price: float
+
+
 class PoolSettings(Struct, frozen=True, kw_only=True, omit_defaults=True, cache_hash=True):
     policy: str = "timeout"
     idle_time_s: float = 1800
@@ -99,6 +107,11 @@ class SiteSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     ignore_accounts: tuple[str, ...] = ()
     ignore_users: tuple[str, ...] = ()
     inventory_max_age_s: float = 300
+    price_per_kwh: float | None = None
+    tariff: tuple[Band, ...] = ()
+    currency: str | None = None
+    pue: float = 1
+    carbon_factor: float | None = None  # kg of CO2 per kWh
 
 
 class Site(Struct, frozen=True, kw_only=True):

@@ -31,8 +31,8 @@ def _secureon(value: object) -> str:
 _SITE, _POOL, _HOST, _SECRET = Scope.SITE, Scope.POOL, Scope.HOST, Scope.SECRET
 
 _FIGURES = (
-    "The forecast and the replay use this and the next five. Watts that you leave out keep the proportions of a "
-    "Grid'5000 Taurus node: 191 busy, 95 idle, 10 off, 125 booting and 101 stopping."
+    "The forecast, the replay and reports use this and the next five. Watts that you leave out keep the proportions "
+    "of a Grid'5000 Taurus node: 191 busy, 95 idle, 10 off, 125 booting and 101 stopping."
 )
 
 SECTIONS: dict[str, dict[str, Setting]] = {
@@ -100,7 +100,9 @@ SECTIONS: dict[str, dict[str, Setting]] = {
             "Hours in which the whole pool is awake: a list such as `[Mon-Fri 08:00-18:00, Sat 22:00-06:00]`. "
             "Without days, every day; without hours, all day.",
         ),
-        "clues_timezone": Setting(_POOL, values.timezone, "(the controller's)", "The zone of `clues_keep_awake`."),
+        "clues_timezone": Setting(
+            _POOL, values.timezone, "(the controller's)", "The zone of `clues_keep_awake`, `clues_tariff` and reports."
+        ),
     },
     "When to wake": {
         "clues_wake_ahead": Setting(
@@ -238,6 +240,33 @@ SECTIONS: dict[str, dict[str, Setting]] = {
             values.limit,
             "4",
             "So many nodes that fail to boot within an hour stop all sleeping.",
+        ),
+    },
+    "Reports": {
+        "clues_price_per_kwh": Setting(
+            _SITE,
+            values.price,
+            "(none)",
+            "The price of a kWh in hours that the tariff leaves out. With neither, a [report](report.md) has no money.",
+        ),
+        "clues_tariff": Setting(
+            _SITE,
+            values.tariff,
+            "(none)",
+            "Prices by hours of the week: a mapping such as `{Mon-Fri 08:00-22:00: 0.28, Sat-Sun: 0.12}`, or a line "
+            "such as `Mon-Fri 08:00-22:00 = 0.28; Sat-Sun = 0.12`. No hour may have two prices.",
+        ),
+        "clues_currency": Setting(
+            _SITE, values.currency, "(none)", "The code or sign shown with money, such as `EUR`."
+        ),
+        "clues_pue": Setting(
+            _SITE,
+            values.pue,
+            "1",
+            "Power usage effectiveness. The nodes' energy is multiplied by it for money and CO2.",
+        ),
+        "clues_carbon_factor": Setting(
+            _SITE, values.carbon_factor, "(none)", "The CO2 of one kWh, with its unit: `230g` or `0.23kg`."
         ),
     },
     "The controller": {
