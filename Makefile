@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test lint docs benchmark campaign check-install
+.PHONY: demo test lint docs chart benchmark campaign check-install
 
 demo: $(VENV)/.installed
 	$(BIN)/clues demo
@@ -22,6 +22,9 @@ lint: $(VENV)/.installed-dev
 
 docs: $(VENV)/.installed
 	$(BIN)/python -m clues_engine.site.reference > docs/settings.md
+
+chart: $(VENV)/.installed
+	$(BIN)/python docs/chart.py
 
 benchmark: $(VENV)/.installed-dev
 	tests/lab/install-packages.sh

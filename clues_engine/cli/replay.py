@@ -15,6 +15,8 @@ from clues_engine.model.units import parse_duration
 from clues_engine.site import cache
 from clues_engine.site.source import Source
 
+_Decorator = Callable[[options.Command], options.Command]
+
 _COUNT = click.IntRange(1, 100_000)
 
 
@@ -25,12 +27,21 @@ def _duration(context: click.Context, option: click.Parameter, text: str | None)
         raise click.BadParameter(f"{text!r}: {error}") from None
 
 
-def _duration_option(name: str, help: str) -> Callable[[options.Command], options.Command]:
+def _duration_option(name: str, help: str) -> _Decorator:
     return click.option(name, f"{name[2:].replace('-', '_')}_s", metavar="TIME", callback=_duration, help=help)
 
 
-_CLUSTER_OPTIONS = (
-    click.argument("path", metavar="TRACE", type=click.Path(path_type=Path)),
+def together(*decorators: _Decorator) -> _Decorator:
+    def decorate(command: options.Command) -> options.Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+_trace = click.argument("path", metavar="TRACE", type=click.Path(path_type=Path))
+cluster_options = together(
     click.option("--nodes", metavar="N", type=_COUNT, help="The cluster's nodes. Default: as the trace's header says."),
     click.option("--cores-per-node", metavar="N", type=_COUNT, help="Default: as the trace says, or 1."),
     click.option("--power-model", metavar="taurus|FILE", help="A node's watts and boot time. Default: taurus."),
@@ -46,25 +57,23 @@ _CLUSTER_OPTIONS = (
         "--max-cycles-per-day", metavar="N", type=_COUNT, help="Keep a node awake after N boots within 24 hours."
     ),
 )
+policy_options = together(
+    click.option("--policy", type=click.Choice(["always-on", "timeout", "forecast"]), help="Default: timeout."),
+    _duration_option("--idle-time", "The timeout policy's idle time. Default: 30m."),
+    click.option("--spare-nodes", metavar="N", type=click.IntRange(0, 100_000), help="Idle nodes that it keeps awake."),
+    _duration_option("--delay-budget", "The mean boot delay that the forecast policy aims at."),
+)
 
 
-def _cluster_options(command: options.Command) -> options.Command:
-    for option in reversed(_CLUSTER_OPTIONS):
-        command = option(command)
-    return command
-
-
-def _site(source: Source) -> Site | None:
+def named_site(source: Source) -> Site | None:
     """Only an inventory that is named counts: a trace is often another cluster's."""
     return cache.load(source).site if source.inventories else None
 
 
 @click.command()
-@_cluster_options
-@click.option("--policy", type=click.Choice(["always-on", "timeout", "forecast"]), help="Default: timeout.")
-@_duration_option("--idle-time", "The timeout policy's idle time. Default: 30m.")
-@click.option("--spare-nodes", metavar="N", type=click.IntRange(0, 100_000), help="Idle nodes that it keeps awake.")
-@_duration_option("--delay-budget", "The mean boot delay that the forecast policy aims at.")
+@_trace
+@cluster_options
+@policy_options
 @click.option(
     "--export",
     "folder",
@@ -93,7 +102,7 @@ def replay(
     from clues_engine.replay.export import export
 
     choice = request.choose(policy, idle_time_s, spare_nodes, delay_budget_s)
-    scenario = request.prepare(path, request.Request(**cluster), _site(source), choice)
+    scenario = request.prepare(path, request.Request(**cluster), named_site(source), choice)
     try:
         if folder:
             folder.mkdir(parents=True, exist_ok=True)
@@ -110,7 +119,8 @@ def replay(
 
 
 @click.command()
-@_cluster_options
+@_trace
+@cluster_options
 @_duration_option("--delay-budget", "The mean boot delay to allow. Default: that of a 30-minute timeout.")
 @click.option("--workers", metavar="N", type=_COUNT, help="Replays at once. Default: one for each CPU, up to 8.")
 @options.source
@@ -122,7 +132,7 @@ def tune(
     from clues_engine.replay import chart, progress, request, telling
     from clues_engine.replay.tune import tune as sweep
 
-    scenario = request.prepare(path, request.Request(**cluster), _site(source))
+    scenario = request.prepare(path, request.Request(**cluster), named_site(source))
     with progress.showing("tuning") as show:
         tuning = sweep(scenario, delay_budget_s, workers or min(os.cpu_count() or 1, 8), show)
     if as_json:

@@ -57,6 +57,10 @@ def choose(
 
 
 def prepare(path: Path, request: Request, site: Site | None, choice: Choice | None = None) -> Scenario:
+    return read_and_prepare(path, request, site, choice)[1]
+
+
+def read_and_prepare(path: Path, request: Request, site: Site | None, choice: Choice | None) -> tuple[Trace, Scenario]:
     """The options are checked before the trace is read, which can take a while."""
     if request.pass_interval_s is not None and request.mode != "drain":
         raise InputError("--pass-interval has a meaning only in drain mode; add --mode drain")
@@ -67,7 +71,7 @@ def prepare(path: Path, request: Request, site: Site | None, choice: Choice | No
     power = read_power_model(request.power_model) if request.power_model else None
     trace = read_trace(path)
     if site:
-        return Scenario(trace, [_pool(*each, request, trace, power, choice) for each in _pools_of(site).items()])
+        return trace, Scenario(trace, [_pool(*each, request, trace, power, choice) for each in _pools_of(site).items()])
     cores = request.cores_per_node or trace.cores_per_node
     nodes = request.nodes or (-(-trace.cpus // cores) if trace.cpus else trace.nodes)
     if not nodes:
@@ -75,7 +79,8 @@ def prepare(path: Path, request: Request, site: Site | None, choice: Choice | No
     if nodes > MAX_NODES:
         raise InputError(f"{path} is of {nodes:,} nodes, above {MAX_NODES:,}; give --nodes or --cores-per-node")
     cluster = _cluster(request, nodes, cores, power or TAURUS, None)
-    return Scenario(trace, [Pool(name="all", cluster=cluster, choice=choice or setup.timeout(setup.USUAL_IDLE_TIME_S))])
+    pool = Pool(name="all", cluster=cluster, choice=choice or setup.timeout(setup.USUAL_IDLE_TIME_S))
+    return trace, Scenario(trace, [pool])
 
 
 def _cluster(request: Request, nodes: int, cores: int, power: PowerModel, max_cycles: int | None) -> Cluster:

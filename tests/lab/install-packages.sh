@@ -1,9 +1,9 @@
 #!/bin/sh
-# Installs the Debian packages that the lab needs and this machine lacks, without starting their daemons.
+# Installs the Debian packages that the lab and the browser test need and this machine lacks, without starting their daemons.
 set -eu
 
 packages="slurmctld slurmd slurm-client munge openipmi ipmitool ethtool
-    openssh-server openssh-client sudo iproute2 openssl mount util-linux procps python3"
+    openssh-server openssh-client sudo iproute2 openssl mount util-linux procps python3 chromium"
 policy=/usr/sbin/policy-rc.d
 
 do_nothing() {
