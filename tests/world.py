@@ -96,6 +96,8 @@ class World:
         snapshot = self.scheduler.read()
         nodes = {node.name: self._seen(node) for node in snapshot.nodes}
         jobs = [job for job in snapshot.jobs if self._goes_on(job, nodes)]
+        ended = [job for job in snapshot.jobs if job.nodes and job.id not in {each.id for each in jobs}]
+        snapshot = replace(snapshot, ended=(*snapshot.ended[-20:], *ended))
         for position, job in enumerate(jobs):
             wanted = job.request.required_nodes or sorted(nodes, key=lambda name: -self._free_since(nodes[name]))
             free = [name for name in wanted if nodes[name].responding and not (nodes[name].closed or nodes[name].busy)]

@@ -10,6 +10,7 @@ from clues_engine.control.observe import Outlook, observe
 from clues_engine.control.runner import run_playbook
 from clues_engine.control.work import Work
 from clues_engine.lrms.slurm import Slurm
+from clues_engine.lrms.slurm.power_saving import needs_of
 from clues_engine.model.errors import CluesError, SchedulerError
 from clues_engine.model.nodeset import fold
 from clues_engine.model.plan import Actions, Orders
@@ -91,7 +92,7 @@ def _store(site: Site, store: Store | None) -> Finding:
 def _scheduler(site: Site, hosts: list[Host], outlook: Outlook) -> Iterator[Finding]:
     snapshot = outlook.snapshot
     if isinstance(site.access, SlurmAccess) and any(host.scheduled for host in site.hosts):
-        yield from (Finding("scheduler", ok, message) for ok, message in Slurm(site.access).advice())
+        yield from (Finding("scheduler", ok, message) for ok, message in Slurm(site.access).advice(needs_of(site)))
     yield Finding(
         "scheduler", not snapshot.blind, snapshot.blind or f"{len(snapshot.nodes)} nodes and the queue can be read"
     )

@@ -1,14 +1,17 @@
 """Closing nodes in the scheduler and opening them again. Every change is preceded by a fresh look."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
 
 from clues_engine.control.work import Journal, Outcome, Work
 from clues_engine.lrms.connect import connect
-from clues_engine.model.cluster import MARK, Node
+from clues_engine.model.cluster import MARK, Node, Saving
 from clues_engine.model.state import Mode, Phase
 from clues_engine.power.lifecycle import Event
+from clues_engine.power.native import as_managed
 
 _REASON = f"{MARK} asleep"
+_NOT_OFF = f"{MARK} powered down, but not known to be off"
 
 
 class Gate:
@@ -19,9 +22,9 @@ class Gate:
     def look(self, names: Collection[str]) -> dict[str, Node]:
         if not names:
             return {}
-        hosts = {self._work.hosts[name].node_name: name for name in names}
+        hosts = {self._work.hosts[name].node_name: self._work.hosts[name] for name in names}
         return {
-            hosts[node_name]: node
+            hosts[node_name].name: as_managed(hosts[node_name], node, self._journal[hosts[node_name].name])
             for node_name, node in self._scheduler.read_nodes(hosts).items()
             if node_name in hosts
         }
@@ -37,12 +40,20 @@ class Gate:
         journal = self._journal
         if not to_close and not closed:
             return []
-        nodes = self.look(self._close(to_close) + self._still_allowed(closed))
-        safe = [name for name, node in nodes.items() if node.ours and not node.busy and not node.condition]
+        allowed = {*self._close(to_close), *self._still_allowed(closed)}
+        nodes = self.look(sorted(allowed.union(name for name in closed if self._work.hosts[name].is_native)))
+        held = (
+            name for name, node in nodes.items() if (name in allowed if node.ours else node.saving is Saving.STOPPING)
+        )
+        safe = [name for name in held if not nodes[name].busy and not nodes[name].condition]
         with journal.writing():
             for name, node in nodes.items():
                 if name in safe:
+                    since = journal[name].since
                     journal.move(name, event, daemon_started_at=node.daemon_started_at, seen_down=not node.responding)
+                    if event is Event.STOP and not node.ours:
+                        # Slurm's SuspendTimeout runs on, however often we try.
+                        journal.update(name, since=since)
                 elif node.ours and journal[name].phase is Phase.CLOSING:
                     journal.move(name, Event.CALLED_OFF, "a job reached it first" if node.busy else node.state)
         return safe
@@ -53,14 +64,47 @@ class Gate:
         with journal.writing():
             for name, node in nodes.items():
                 # Closing overwrites the reason, so a node that someone drained a moment ago must be seen here.
-                if node.closed or node.busy or node.condition or not node.responding:
+                if node.closed or node.busy or node.condition or node.saving or not node.responding:
                     journal.note(name, "keep", Outcome(ok=True, message=f"it has become {node.state}"), causes[name])
                 else:
                     journal.move(name, Event.CLOSE, cause=causes[name])
                     closing.append(name)
-        if closing:
-            self._scheduler.close([nodes[name].name for name in closing], _REASON)
-        return closing
+        if to_drain := [name for name in closing if not self._work.hosts[name].is_native]:
+            self._scheduler.close([nodes[name].name for name in to_drain], _REASON)
+        # These are stopped only once Slurm has taken them out of service, and calls for it.
+        native = {name: causes[name] for name in closing if self._work.hosts[name].is_native}
+        self._ask("power_down", native, self._scheduler.power_down)
+        return to_drain
+
+    def _ask(self, action: str, causes: Mapping[str, str], call: Callable[[list[str]], None]) -> None:
+        if causes:
+            with self._journal.writing():
+                pass  # A pass that has lost its lease stops here.
+            call([self._work.hosts[name].node_name for name in causes])
+            with self._journal.writing():
+                for name, cause in causes.items():
+                    self._journal.note(name, action, Outcome(ok=True), cause)
+
+    def tell_power_saving(self) -> None:
+        actions, scheduler = self._work.actions, self._scheduler
+        nodes = self.look([*actions.power_up, *actions.release, *actions.fence])
+
+        def those(causes: Mapping[str, str], *savings: Saving, closed: bool = False) -> dict[str, str]:
+            """The nodes that are still empty, and in one of these states. ``closed`` admits closed ones too."""
+            empty = (
+                (name, node) for name, node in nodes.items() if name in causes and not (node.busy or node.condition)
+            )
+            return {
+                name: causes[name] for name, node in empty if node.saving in savings and (closed or not node.closed)
+            }
+
+        not_off = {name: cause for name, cause in actions.fence.items() if self._journal[name].powered is not False}
+        to_mark = those(not_off, Saving.STOPPING, Saving.OFF)
+        for name in to_mark:
+            self._journal.update(name, marked=True)
+        self._ask("mark", to_mark, partial(scheduler.close, reason=_NOT_OFF))
+        self._ask("release", those(actions.release, Saving.STOPPING), scheduler.end_power_down)
+        self._ask("power_up", those(actions.power_up, Saving.OFF, closed=True), scheduler.power_up)
 
     def open(self) -> None:
         """Open the nodes that came up, and those whose sleep was called off."""

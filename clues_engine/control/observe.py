@@ -20,6 +20,7 @@ from clues_engine.power.decide import decide
 from clues_engine.store.store import Store
 
 _DAY_S = 86400
+_ENDED_SLACK_S = 60
 
 
 class Outlook(Struct, frozen=True):
@@ -43,6 +44,8 @@ def observe(site: Site, store: Store | None, orders: Orders, clock_offset_s: flo
     # The state goes first: a snapshot older than the state could show a node that we just stopped as open.
     state = store.state() if store else State()
     snapshot = read_scheduler(site)
+    if snapshot.nodes and state.observed_at is not None:
+        snapshot = replace(snapshot, ended=tuple(connect(site.access).read_ended(state.observed_at - _ENDED_SLACK_S)))
     now = time.time() + clock_offset_s
     pools = {host.pool_settings for host in site.hosts}
     if store and any(each.delay_budget_s or each.max_cycles_per_day for each in pools):

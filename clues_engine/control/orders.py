@@ -25,6 +25,7 @@ from clues_engine.store.store import LeaseHeld, Store
 _LEASE_WAIT_S = 120
 _POLL_S = 1
 _ON_ITS_WAY_UP = (Phase.BOOTING, Phase.READY, Phase.OPENING)
+_PASSING = (Reason.BOOT_LIMIT, Reason.STOP_LIMIT, Reason.STOP_PENDING, Reason.STOPPING, Reason.OPENING, Reason.GATHERED)
 
 _T = TypeVar("_T")
 
@@ -65,7 +66,7 @@ def set_disabled(store: Store, names: Collection[str], disabled: bool, note: str
 
 
 def forget_failures(store: Store, names: Collection[str]) -> None:
-    token = _when_free(lambda: store.acquire(os.getpid()))
+    token = when_free(lambda: store.acquire(os.getpid()))
     try:
         known = {name: record for name, record in store.state().records.items() if name in names}
         records = {
@@ -80,7 +81,7 @@ def forget_failures(store: Store, names: Collection[str]) -> None:
 
 
 def replace_learned(store: Store, learned: Mapping[str, Pages]) -> None:
-    token = _when_free(lambda: store.acquire(os.getpid()))
+    token = when_free(lambda: store.acquire(os.getpid()))
     try:
         entries = [Entry(at=time.time(), node=None, event="prime", cause=_operator(), output=pool) for pool in learned]
         store.save(token, {}, entries, learned=learned)
@@ -88,8 +89,8 @@ def replace_learned(store: Store, learned: Mapping[str, Pages]) -> None:
         store.release(token)
 
 
-def _when_free(attempt: Callable[[], _T]) -> _T:
-    deadline = time.monotonic() + _LEASE_WAIT_S
+def when_free(attempt: Callable[[], _T], patience_s: float = _LEASE_WAIT_S) -> _T:
+    deadline = time.monotonic() + patience_s
     while True:
         try:
             return attempt()
@@ -122,7 +123,7 @@ def carry_out(site: Site, order: Order, act: Callable[[Work], None]) -> Iterator
     longest_s = max(host.pool_settings.boot_timeout_s + host.stop_timeout_s for host in site.hosts)
     progress_at = time.monotonic()
     while pending:
-        done = _when_free(lambda: run_pass(site, order.orders(pending), act))
+        done = when_free(lambda: run_pass(site, order.orders(pending), act))
         plan, result = done.outlook.plan, done.result
         patience_s = longest_s + 2 * (done.outlook.snapshot.notice_s or 0)
         give_up = time.monotonic() - progress_at > patience_s or bool(result.errors and not result.failed)
@@ -166,6 +167,4 @@ def _is_under_way(order: Order, name: str, outlook: Outlook) -> bool:
     if name in plan.wake or name in plan.sleep or name in plan.actions.check:
         return True
     reason = plan.fates[name].reason
-    return reason in (Reason.BOOT_LIMIT, Reason.STOP_LIMIT, Reason.STOPPING, Reason.OPENING, Reason.GATHERED) or (
-        reason is Reason.BOOTING and (order.awake or order.wait)
-    )
+    return reason in _PASSING or (reason is Reason.BOOTING and (order.awake or order.wait))

@@ -29,6 +29,10 @@ class Pass(Struct, frozen=True):
 def run_pass(site: Site, orders: Orders, act: Callable[[Work], None], clock_offset_s: float = 0) -> Pass:
     """``act`` runs the playbook, and is called only when there is something for it to do."""
     outlook, work = begin(site, orders, os.getpid(), clock_offset_s)
+    return Pass(outlook, carry_through(work, act))
+
+
+def carry_through(work: Work, act: Callable[[Work], None]) -> Result:
     failure = None
     try:
         if work.actions.needing_ansible():
@@ -38,7 +42,7 @@ def run_pass(site: Site, orders: Orders, act: Callable[[Work], None], clock_offs
     except BaseException:
         Store.require(work.state_url).release(work.token)
         raise
-    return Pass(outlook, finish(work, failure))
+    return finish(work, failure)
 
 
 def begin(site: Site, orders: Orders, pid: int, clock_offset_s: float = 0) -> tuple[Outlook, Work]:
@@ -53,7 +57,7 @@ def begin(site: Site, orders: Orders, pid: int, clock_offset_s: float = 0) -> tu
         store.release(token, failure)
         raise
     actions = outlook.plan.actions
-    names = actions.needing_ansible() | actions.open.keys()
+    names = actions.nodes()
     hosts = {host.name: host for host in site.hosts if host.name in names}
     return outlook, Work(
         token=token,
@@ -77,8 +81,7 @@ def _record(store: Store, token: str, outlook: Outlook) -> None:
     if brake:
         problem = f"{brake.note}, so all sleeping is stopped; mend the cause and run `clues resume`"
         entries.append(Entry(at=outlook.moment.at, node=None, event="stop_sleeping", ok=False, output=problem))
-    if changed or entries or plan.learned or plan.stalls != state.stalls:
-        store.save(token, changed, entries, stalls=plan.stalls, learned=plan.learned, brake=brake)
+    store.save(token, changed, entries, stalls=plan.stalls, learned=plan.learned, brake=brake, tally=plan.tally)
 
 
 def finish(work: Work, failure: CluesError | None = None) -> Result:
@@ -86,7 +89,9 @@ def finish(work: Work, failure: CluesError | None = None) -> Result:
     journal = Journal(work)
     errors = [message for message in (work.blind, str(failure or "")) if message]
     try:
-        Gate(work, journal).open()
+        gate = Gate(work, journal)
+        gate.open()
+        gate.tell_power_saving()
     except CluesError as error:
         errors.append(str(error))
     entries = journal.store.history_of_pass(work.token)
@@ -103,8 +108,8 @@ def finish(work: Work, failure: CluesError | None = None) -> Result:
         }
 
     return Result(
-        woken=did("power_on", work.actions.wake),
-        slept=did("power_off", work.actions.sleep),
+        woken=did("power_on", work.actions.wake) | did("power_up", work.actions.power_up),
+        slept=did("power_off", work.actions.sleep) | did("power_down", work.actions.sleep),
         opened=did(Event.OPEN, work.actions.open | work.actions.sleep),
         failed=frozenset(each.node for each in entries if each.node and not each.ok),
         errors=tuple(errors),

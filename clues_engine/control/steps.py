@@ -6,6 +6,7 @@ from typing import Literal
 from clues_engine.control.gate import Gate
 from clues_engine.control.work import Journal, Outcome, Work
 from clues_engine.model.errors import CluesError
+from clues_engine.model.ledger import Reading
 from clues_engine.model.site import Host
 from clues_engine.model.state import Entry, Phase
 from clues_engine.power.lifecycle import MOVES, Event
@@ -36,6 +37,18 @@ class Steps:
         self._stop(switch, self._secure(on_node=False), "off")
         to_cut = [name for name in actions.cut if journal[name].phase in (Phase.STOPPING, Phase.FAILED)]
         self._stop(switch, self._gate.secure({}, to_cut, Event.CUT), "cut")
+        self._meter(switch)
+
+    def _meter(self, switch: Switch) -> None:
+        """A BMC that gives no watts, or no answer, is no failure."""
+        if wanted := self._actions.meter:
+            outcomes, now = self._call(switch, wanted, "meter"), self._journal.now()
+            readings = [
+                Reading(at=now, node=name, pool=wanted[name][0], load=wanted[name][1], watts=each.watts)
+                for name, each in outcomes.items()
+                if each.watts and each.powered is (wanted[name][1] is not None)
+            ]
+            self._journal.store.add_readings(now, readings)
 
     def give_up(self, error: CluesError) -> None:
         """Leave the cause for the end of the pass, which must still open nodes and let go of the lease."""
@@ -98,7 +111,7 @@ class Steps:
         return switch([self._hosts[name] for name in dict.fromkeys(names)], command)
 
     def _wake(self, switch: Switch, names: list[str]) -> None:
-        journal, causes = self._journal, self._actions.wake
+        journal, causes = self._journal, self._actions.wake_again | self._actions.wake
         if not names:
             return
         first = {name for name in names if journal[name].phase in (Phase.ASLEEP, Phase.FAILED)}
@@ -158,7 +171,10 @@ class Steps:
                 if not outcome.ok and not outcome.sent and name in self._actions.sleep:
                     journal.move(name, Event.NOT_STOPPED, outcome.message, exit_code=outcome.exit_code)
                     continue
-                if outcome.reachable or name in self._actions.sleep:
+                # In native mode there is no way back but a boot, so a stop that did not arrive is sent again.
+                lost = self._hosts[name].is_native and not outcome.ok and not (outcome.sent and outcome.reachable)
+                if outcome.reachable or lost or name in self._actions.sleep:
                     journal.note(name, "power_off" if command == "off" else "power_cut", outcome)
-                journal.update(name, answered_at=journal.now())
+                if not lost:
+                    journal.update(name, answered_at=journal.now())
         self._take_readings({name: outcome for name, outcome in outcomes.items() if outcome.powered is not None})

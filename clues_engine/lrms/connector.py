@@ -4,11 +4,15 @@ from collections.abc import Collection
 from typing import Protocol
 
 from clues_engine.model.cluster import Node, Snapshot
+from clues_engine.model.job import Job
 
 
 class Connector(Protocol):
     def read(self, expected: Collection[str] = ()) -> Snapshot:
         """Read everything. A reply that leaves out an expected node which the manager has is half-printed."""
+
+    def read_ended(self, since: float) -> list[Job]:
+        """Jobs that ran, and have ended since then, as far as the manager still tells. This alone never raises."""
 
     def read_nodes(self, names: Collection[str]) -> dict[str, Node]:
         """Read these nodes afresh, with every job that they hold counted in ``busy``."""
@@ -18,3 +22,12 @@ class Connector(Protocol):
 
     def open(self, names: Collection[str]) -> None:
         """Let jobs start on these nodes, all in one step."""
+
+    def power_down(self, names: Collection[str]) -> None:
+        """Ask the manager's own power saving to stop these nodes once they are empty."""
+
+    def power_up(self, names: Collection[str]) -> None:
+        """Ask it to boot these nodes, which it has stopped."""
+
+    def end_power_down(self, names: Collection[str]) -> None:
+        """Tell it that these nodes, which it is stopping, are off."""

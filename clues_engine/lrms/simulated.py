@@ -7,7 +7,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from clues_engine.model.cluster import Node, Snapshot
+from clues_engine.model.cluster import Condition, Node, Saving, Snapshot
+from clues_engine.model.job import Job
 
 
 class Simulated:
@@ -20,6 +21,9 @@ class Simulated:
     def read(self, expected: Collection[str] = ()) -> Snapshot:
         return msgspec.json.decode(self._path.read_bytes(), type=Snapshot)
 
+    def read_ended(self, since: float) -> list[Job]:
+        return [job for job in self.read().ended if (job.end_at or 0) >= since]
+
     def read_nodes(self, names: Collection[str]) -> dict[str, Node]:
         return {node.name: node for node in self.read().nodes if node.name in names}
 
@@ -28,6 +32,15 @@ class Simulated:
 
     def open(self, names: Collection[str]) -> None:
         self._change(names, closed=False, ours=False, reason="")
+
+    def power_down(self, names: Collection[str]) -> None:
+        self._change(names, saving=Saving.STOP_ASKED, condition=Condition.POWER_SAVING)
+
+    def power_up(self, names: Collection[str]) -> None:
+        self._change(names, saving=Saving.WAKE_ASKED)
+
+    def end_power_down(self, names: Collection[str]) -> None:
+        self._change(names, saving=Saving.OFF)
 
     def _change(self, names: Collection[str], **fields: Any) -> None:
         snapshot = self.read()

@@ -20,6 +20,18 @@ class Condition(StrEnum):
     POWER_SAVING = "power_saving"  # the scheduler's own power saving has it, or is about to
 
 
+class Saving(StrEnum):
+    """Where a node stands in the scheduler's own power saving."""
+
+    STOP_ASKED = "stop_asked"  # it will be stopped once it is empty
+    STOPPING = "stopping"  # it gets no job
+    OFF = "off"  # it may be given jobs, and is then booted
+    WAKE_ASKED = "wake_asked"
+    BOOTING = "booting"
+    GIVEN_UP = "given_up"  # closed, because it did not boot in time
+    SURPRISED = "surprised"  # closed after a boot that the scheduler did not ask for, with any earlier reason erased
+
+
 class Node(Struct, frozen=True, kw_only=True):
     """One machine."""
 
@@ -49,6 +61,7 @@ class Node(Struct, frozen=True, kw_only=True):
     maintenance: bool = False
     planned: bool = False  # the scheduler means to start a waiting job here
     condition: Condition | None = None
+    saving: Saving | None = None
     reason: str = ""
     reason_at: float | None = None
     last_busy_at: float | None = None
@@ -96,6 +109,7 @@ class Licence(Struct, frozen=True, kw_only=True):
 class Snapshot(Struct, frozen=True, kw_only=True):
     nodes: tuple[Node, ...] = ()
     jobs: tuple[Job, ...] = ()
+    ended: tuple[Job, ...] = ()  # lately, so that those which ran between two passes are known
     partitions: tuple[Partition, ...] = ()
     reservations: tuple[Reservation, ...] = ()
     licences: tuple[Licence, ...] = ()

@@ -113,6 +113,7 @@ class Job(Struct, frozen=True, kw_only=True, gc=False):
     array_limit: int | None = None  # tasks of the array that may run at once
     together_id: str | None = None  # shared by jobs that must start together
     nodes: tuple[str, ...] = ()  # where it runs
+    configuring: bool = False  # it has its nodes, and waits for them to be ready
     user: str = ""
     account: str = ""
     qos: str = ""

@@ -2,6 +2,7 @@
 
 from msgspec import Struct, field
 
+from clues_engine.model.ledger import Tally
 from clues_engine.model.reasons import JobReason, Reason
 from clues_engine.model.state import Control, Entry, Pages, Record, Stall
 
@@ -46,10 +47,18 @@ class Actions(Struct, frozen=True, kw_only=True):
     check: dict[str, str] = field(default_factory=dict)
     open: dict[str, str] = field(default_factory=dict)
     together: tuple[tuple[str, ...], ...] = ()  # opened all at once or not yet
+    meter: dict[str, tuple[str, float | None]] = field(default_factory=dict)  # each with its pool and load
+    # In native mode, where these and `sleep` are requests to Slurm:
+    power_up: dict[str, str] = field(default_factory=dict)
+    release: dict[str, str] = field(default_factory=dict)  # off, so it need not sit out SuspendTimeout
+    fence: dict[str, str] = field(default_factory=dict)  # on, though Slurm takes it for off
 
     def needing_ansible(self) -> set[str]:
         groups = (self.wake, self.wake_again, self.sleep, self.stop_again, self.cut, self.read_power, self.check)
-        return set().union(*groups)
+        return set().union(*groups, self.meter)
+
+    def nodes(self) -> set[str]:
+        return self.needing_ansible().union(self.open, self.power_up, self.release, self.fence)
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -64,6 +73,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     entries: tuple[Entry, ...]
     stalls: dict[str, Stall]
     learned: dict[str, Pages]  # only the pages that changed
+    tally: Tally
     control: Control
     warnings: tuple[str, ...]
     strays: tuple[str, ...]  # nodes with our mark that the inventory does not manage

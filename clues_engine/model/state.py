@@ -35,6 +35,7 @@ class Record(Struct, frozen=True, kw_only=True):
     boot_failures: int = 0
     stop_failures: int = 0
     distrusted: bool = False  # its BMC may be another machine's, so only an operator ends its quarantine
+    marked: bool = False  # closed by us, in native mode, where a boot erases the mark
     failed_at: float | None = None
     error: str = ""
 

@@ -32,14 +32,30 @@ SLEEPING_TIERS = tuple(tier for tier in Tier if tier >= Tier.ASLEEP)
 class Capacity:
     """Every node of the scheduler, ours or not, in the scheduler's order."""
 
-    def __init__(self, snapshot: Snapshot, tiers: Mapping[str, Tier], watts: Mapping[str, float]) -> None:
-        """``tiers`` holds the nodes that can take jobs; ``watts`` those whose power draw is known."""
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        tiers: Mapping[str, Tier],
+        watts: Mapping[str, float],
+        self_waking: Iterable[str],
+        boots: Mapping[str, int],
+    ) -> None:
+        """``tiers`` holds the nodes that can take jobs; ``watts`` those whose power draw is known.
+
+        The scheduler hands out ``self_waking`` nodes even when they sleep, and has them booted.
+        """
         nodes = snapshot.nodes
         usual_watts = sum(watts.values()) / len(watts) if watts else 1
         watts = _banded(watts)
         self.names = [node.name for node in nodes]
         self.index = {name: index for index, name in enumerate(self.names)}
+        self.self_waking = {self.index[name] for name in self_waking}
         self.everything = (1 << len(nodes)) - 1
+        by_boots = defaultdict(list)
+        for index, name in enumerate(self.names):
+            by_boots[boots.get(name, 0)].append(index)
+        # Sets of nodes, the least cycled first. Of equal sleeping nodes, those are woken.
+        self.by_wear = [as_set(by_boots[count]) for count in sorted(by_boots)]
         self.tiers = [tiers.get(name) for name in self.names]
         self.rooms: list[Room] = []
         shapes: dict[Shape, Shape] = {}

@@ -1,8 +1,11 @@
 """From site, snapshot, state and time to a plan."""
 
 from collections import defaultdict
+from typing import Any
 
-from clues_engine.model.cluster import Condition, Snapshot
+from msgspec.structs import replace
+
+from clues_engine.model.cluster import Saving, Snapshot
 from clues_engine.model.nodeset import fold
 from clues_engine.model.plan import Actions, Fate, Moment, Orders, Plan
 from clues_engine.model.reasons import Reason
@@ -14,18 +17,21 @@ from clues_engine.power.capacity import Capacity, Tier
 from clues_engine.power.demand import Demand
 from clues_engine.power.eligibility import overlaps
 from clues_engine.power.hours import keeps_awake
+from clues_engine.power.metering import to_meter
 from clues_engine.power.policy import Timeout
 from clues_engine.power.pools import Standing, pools_of, spares, standings
-from clues_engine.power.survey import Survey, View
-from clues_engine.power.upkeep import Chore, chores
+from clues_engine.power.survey import Survey
+from clues_engine.power.tally import tally
+from clues_engine.power.tiers import tiers
+from clues_engine.power.upkeep import Chore, chores, goes_on_despite
+from clues_engine.power.view import View
+from clues_engine.power.waits import Waits
 
-_ORDERED_AWAKE = Fate(Reason.ORDERED, "to be awake")
 _ORDERED_ASLEEP = Fate(Reason.ORDERED, "to sleep")
 _NO_ORDERS = Orders()
 _FAILED_BOOT_MEMORY_S = 3600
 # A BMC that is dead takes a whole time-out, so routine readings are spread over several passes.
 _MAX_ROUTINE_READINGS = 64
-_TIERS = {Phase.AWAKE: Tier.OPEN, Phase.OPENING: Tier.READY, Phase.READY: Tier.READY, Phase.BOOTING: Tier.BOOTING}
 
 
 def decide(site: Site, snapshot: Snapshot, state: State, moment: Moment, orders: Orders = _NO_ORDERS) -> Plan:
@@ -57,10 +63,13 @@ class _Decision:
             wanted={},
         )
         self._chores = {name: chores(view, self._context) for name, view in self._views.items()}
-        self._tiers = self._all_tiers()
+        self._tiers = tiers(self._by_node, self._chores, self._context)
         watts = {host.node_name: host.busy_watts for host in site.hosts if host.busy_watts}
-        self._capacity = Capacity(snapshot, self._tiers, watts)
+        self_waking = [name for name, view in self._by_node.items() if view.follows_slurm()]
+        boots = {view.node.name: count for name, count in state.boots.items() if (view := self._views.get(name))}
+        self._capacity = Capacity(snapshot, self._tiers, watts, self_waking, boots)
         self._demand = Demand(snapshot, self._capacity, site.settings, state.stalls, moment.at)
+        self._waits = Waits(snapshot, self._demand.jobs, state, moment.at)
         self._fates: dict[str, Fate] = {}
         self._learned: dict[str, Pages] = {}
         self._policy_notes: dict[str, str] = {}
@@ -81,50 +90,8 @@ class _Decision:
             return Control(Mode.NO_SLEEP, f"{fold(failing)} failed to boot within an hour", now)
         return control
 
-    def _all_tiers(self) -> dict[str, Tier]:
-        tiers = {}
-        for node in self._snapshot.nodes:
-            view = self._by_node.get(node.name)
-            if view and view.record.phase is not Phase.FOREIGN:
-                if (tier := self._tier(view)) is not None:
-                    tiers[node.name] = tier
-            elif not node.closed and (
-                node.condition is Condition.POWER_SAVING or (node.responding and not node.condition)
-            ):
-                tiers[node.name] = Tier.OPEN
-        return tiers
-
-    def _tier(self, view: View) -> Tier | None:
-        record, name = view.record, view.host.name
-        if record.phase in _TIERS:
-            return None if record.phase is not Phase.AWAKE and self._is_left_alone(view) else _TIERS[record.phase]
-        if vetoes.against_wake(view, self._context) or name in self._orders.sleep or Chore.CUT in self._chores[name]:
-            return None
-        if record.phase is Phase.STOPPING:
-            if view.phase_age_s(self._moment.at) >= view.host.stop_timeout_s:
-                return None
-            tier = Tier.STOPPING
-        elif view.is_back():
-            return None if record.phase is Phase.FAILED else Tier.BOOTING
-        else:
-            tier = (
-                Tier.DOUBTFUL if record.phase is Phase.FAILED or record.boot_failures or record.powered else Tier.ASLEEP
-            )
-        return Tier.DRY_RUN if view.host.dry_run else tier
-
-    def _is_left_alone(self, view: View) -> bool:
-        """A disabled node is not touched, except to see an operator's own order through."""
-        name = view.host.name
-        ordered = name in self._orders.wake or name in self._orders.sleep or view.record.cause == str(_ORDERED_AWAKE)
-        return name in self._state.disabled and not ordered
-
     def _hands_off(self, view: View) -> Fate | None:
-        name, orders, control = view.host.name, self._orders, self._context.control
-        if orders.limit is not None and name not in orders.limit:
-            return Fate(Reason.OUTSIDE_LIMIT)
-        if control.mode is Mode.PAUSED and name not in orders.wake and name not in orders.sleep:
-            return Fate(Reason.PAUSED, control.note)
-        return Fate(Reason.DISABLED, self._state.disabled[name]) if self._is_left_alone(view) else None
+        return vetoes.hands_off(view, self._context)
 
     def _want(self, node_name: str, fate: Fate) -> None:
         if view := self._by_node.get(node_name):
@@ -133,9 +100,11 @@ class _Decision:
     def want_awake(self) -> None:
         """Gather every reason for a node to be awake, the most urgent first."""
         settings, now, capacity = self._site.settings, self._moment.at, self._capacity
-        self._context.wanted.update((name, _ORDERED_AWAKE) for name in self._views if name in self._orders.wake)
+        self._context.wanted.update((name, vetoes.ORDERED_AWAKE) for name in self._views if name in self._orders.wake)
         for index, fate in self._demand.claims.items():
-            self._want(capacity.names[index], fate)
+            # Slurm wakes exactly what it allocates, which beats our guess.
+            if index not in capacity.self_waking or self._tiers[capacity.names[index]] < Tier.ASLEEP:
+                self._want(capacity.names[index], fate)
         for each in self._snapshot.reservations:
             asked = settings.wake_for_maintenance if each.maintenance else settings.wake_for_reservations
             if asked and not each.floating and overlaps(each, now, now + settings.wake_ahead_s):
@@ -151,9 +120,8 @@ class _Decision:
         if settings.delay_budget_s:
             from clues_engine.power.forecast.live import consult
 
-            answer = consult(
-                pool, usable, self._snapshot, self._demand.jobs, self._state.learned.get(name, {}), self._moment
-            )
+            pages = self._state.learned.get(name, {})
+            answer = consult(pool, usable, self._snapshot, self._demand.jobs, self._waits, pages, self._moment)
             self._learned |= {name: answer.pages} if answer.pages else {}
             self._policy_notes |= dict.fromkeys((view.host.name for view in pool), answer.note)
             advice = answer.advice
@@ -173,7 +141,9 @@ class _Decision:
 
     def wake(self) -> None:
         # Dry-run nodes have slots of their own, so that they never crowd out real ones.
-        slots = dict.fromkeys((False, True), self._site.settings.max_booting - len(self._in_phase(Phase.BOOTING)))
+        asked = sum(view.node.saving is Saving.WAKE_ASKED for view in self._in_phase(Phase.ASLEEP))
+        booting = len(self._in_phase(Phase.BOOTING)) + asked
+        slots = dict.fromkeys((False, True), self._site.settings.max_booting - booting)
         for name, fate in self._context.wanted.items():
             view = self._views[name]
             if not self._can_wake(view):
@@ -193,14 +163,17 @@ class _Decision:
             # A power command with no status may be a button, which would switch a running node off.
             harmless = not view.node.responding or view.host.reads_power or view.host.power is Power.WOL
             return forced and harmless and not vetoes.against_wake(view, self._context)
-        if self._tiers.get(view.node.name, Tier.OPEN) < Tier.ASLEEP:
+        if self._tiers.get(view.node.name, Tier.OPEN) < Tier.ASLEEP or Chore.FENCE in self._chores[name]:
             return False
+        if view.follows_slurm():
+            return phase is Phase.ASLEEP and view.node.saving is Saving.OFF
         # A stopping node is woken the moment that its BMC says off; without one, the scheduler must miss it first.
         return phase is not Phase.STOPPING or (view.host.reads_power and bool(self._chores[name]))
 
     def sleep(self) -> None:
         now = self._moment.at
         stopping = sum(view.phase_age_s(now) < view.host.stop_timeout_s for view in self._in_phase(Phase.STOPPING))
+        stopping += len(self._in_phase(Phase.CLOSING))
         slots = dict.fromkeys((False, True), self._site.settings.max_stopping - stopping)
         due = []
         for view in self._in_phase(Phase.AWAKE):
@@ -245,9 +218,7 @@ class _Decision:
         for name, todo in self._chores.items():
             view = self._views[name]
             refusal = self._hands_off(view) if todo else None
-            # A node that was disabled as it stopped is still seen to the end of that, which only takes looking.
-            looking = todo == [Chore.READ_POWER] and view.record.phase is Phase.STOPPING
-            if refusal and not (looking and refusal.reason is Reason.DISABLED):
+            if refusal and not goes_on_despite(refusal, view, todo):
                 continue
             if view.record.phase is Phase.READY and name not in self._open:
                 continue
@@ -258,6 +229,14 @@ class _Decision:
                         continue
                 if chore is not Chore.READ_POWER or name not in self._wake:
                     self._upkeep[chore][name] = view.record.cause
+
+    def _to_meter(self, actions: Actions) -> dict[str, tuple[str, float | None]]:
+        acted_on = actions.nodes()
+        pools = {
+            name: [view for view in pool if view.host.name not in acted_on and not self._hands_off(view)]
+            for name, pool in self._pools.items()
+        }
+        return to_meter(pools, self._state.metered_at, self._moment.at)
 
     def plan(self) -> Plan:
         fates = {}
@@ -276,15 +255,21 @@ class _Decision:
         def for_real(causes: dict[str, str]) -> dict[str, str]:
             return {name: cause for name, cause in causes.items() if not self._views[name].host.dry_run}
 
+        wake = for_real(self._wake)
+        through_slurm = {name for name in wake if self._views[name].is_woken_by_slurm()}
+        upkeep: dict[str, Any] = {chore.name.lower(): for_real(causes) for chore, causes in self._upkeep.items()}
         actions = Actions(
-            wake=for_real(self._wake),
+            wake={name: cause for name, cause in wake.items() if name not in through_slurm},
+            power_up={name: cause for name, cause in wake.items() if name in through_slurm},
             sleep=for_real(self._sleep),
             open=for_real(self._open),
             together=tuple(names for names in self._together if len(names) > 1),
-            **{chore.name.lower(): for_real(causes) for chore, causes in self._upkeep.items()},
+            **upkeep,
         )
+        if self._site.settings.read_watts and actions.needing_ansible() and not (wake or actions.wake_again):
+            actions = replace(actions, meter=self._to_meter(actions))
         strays = tuple(node.name for node in self._snapshot.nodes if node.ours and node.name not in self._by_node)
-        held_by_dry_run = (self._wake.keys() | self._open.keys()) - actions.wake.keys() - actions.open.keys()
+        held_by_dry_run = (self._wake.keys() | self._open.keys()) - wake.keys() - actions.open.keys()
         return Plan(
             wake=tuple(self._wake),
             sleep=tuple(self._sleep),
@@ -297,6 +282,7 @@ class _Decision:
             entries=tuple(self._survey.entries),
             stalls=self._demand.stalls,
             learned=self._learned,
+            tally=tally(self._pools, self._snapshot, self._waits, self._state.observed_at, self._moment.at),
             control=self._context.control,
             warnings=explain.warnings(fates, self._views, self._context, strays, held_by_dry_run),
             strays=strays,

@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
+from clues_engine.model.cluster import Saving
 from clues_engine.model.nodeset import fold
 from clues_engine.model.plan import Fate
 from clues_engine.model.reasons import Reason
 from clues_engine.model.state import Mode, Phase
 from clues_engine.model.units import format_duration
 from clues_engine.power import vetoes
-from clues_engine.power.survey import View
+from clues_engine.power.view import View
 
 _WORTH_A_WARNING = {Reason.NOT_IN_SCHEDULER, Reason.QUARANTINED, Reason.POWER_MISMATCH}
 
@@ -20,6 +21,10 @@ def resting_fate(view: View, context: vetoes.Context, hands_off: Fate | None) ->
     if record.phase is Phase.FOREIGN:
         reason = Reason.UNUSUAL_STATE if node.condition else Reason.NOT_OURS if node.closed else Reason.NOT_RESPONDING
         return Fate(reason, "; ".join(filter(None, (node.reason or node.state, record.error))))
+    if record.phase is Phase.CLOSING:
+        return Fate(Reason.STOP_PENDING)
+    if record.phase is Phase.ASLEEP and view.follows_slurm() and node.saving is not Saving.OFF:
+        return Fate(Reason.STOPPING if node.saving is Saving.STOPPING else Reason.BOOTING, node.state)
     if record.phase in (Phase.ASLEEP, Phase.FAILED):
         if refusal := vetoes.against_wake(view, context):
             return refusal

@@ -1,6 +1,6 @@
 """Find nodes for one job."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from msgspec import Struct
@@ -24,6 +24,7 @@ class Candidates(Struct):
     room: Room
     rank: tuple[float, ...]
     asleep: bool
+    by_wear: Sequence[int] = ()
 
 
 # The CPUs that the queue would use of a sleeping node, given its index.
@@ -57,7 +58,9 @@ def now(capacity: Capacity, option: Option, among: int, usefulness: Usefulness) 
             any_will_do = tier < Tier.ASLEEP and not (option.required or option.counts or ask.request.contiguous)
             most = min(_SPARE_CHOICES + ask.max_nodes, len(capacity.names)) if any_will_do else None
             for room, nodes in islice((each for each in groups if ask.offer(each[0])), most):
-                yield Candidates(nodes, room, (tier,), tier >= Tier.ASLEEP)
+                yield Candidates(
+                    nodes, room, (tier,), tier >= Tier.ASLEEP, capacity.by_wear if tier >= Tier.ASLEEP else ()
+                )
 
     if ask.request.contiguous:
         return _consecutive(option, among, among & capacity.in_tiers(AWAKE_TIERS), free)
@@ -106,7 +109,11 @@ def _one_sleeping_node(capacity: Capacity, option: Option, among: int, usefulnes
     ask = option.ask
     for tier in SLEEPING_TIERS:
         groups = capacity.groups(tier, among, ask.need[1])
-        fitting = [(room.shape.cost(), lowest(nodes)) for room, nodes in groups if ask.fits_alone(room)]
+        fitting = [
+            (room.shape.cost(), next(_in_order(nodes, capacity.by_wear)))
+            for room, nodes in groups
+            if ask.fits_alone(room)
+        ]
         # Of nodes that differ only in their watts, the thriftiest stands for all.
         kinds = {cost[1:]: (cost, index) for cost, index in sorted(fitting, reverse=True)}.values()
         if len(kinds) == 1:
@@ -149,7 +156,7 @@ def _from_the_first_that_do(
 def several_nodes(option: Option, candidates: Iterable[Candidates]) -> list[int] | None:
     """Nodes that together hold the job, the best ranks first."""
     ask = option.ask
-    groups, sets = [], []
+    groups, sets, orders = [], [], []
     special = [nodes for nodes in (option.required, *(nodes for nodes, _ in option.counts)) if nodes]
     for each in candidates:
         if (offer := ask.offer(each.room)) is None:
@@ -159,6 +166,7 @@ def several_nodes(option: Option, candidates: Iterable[Candidates]) -> list[int]
             gives = (1, *offer, *[bool(nodes & counted) for counted, _ in option.counts])
             groups.append(Group(nodes.bit_count(), gives, each.rank, cost, bool(nodes & option.required)))
             sets.append(nodes)
+            orders.append(each.by_wear)
     if not groups or (option.required and option.required & ~sum(sets)):
         return None
     need = (ask.min_nodes, *ask.need, *[count for _, count in option.counts])
@@ -168,7 +176,11 @@ def several_nodes(option: Option, candidates: Iterable[Candidates]) -> list[int]
     if counts is None:
         return None
     order = sorted((place for place, count in enumerate(counts) if count), key=lambda place: groups[place].rank)
-    return [index for place in order for index in islice(members(sets[place]), counts[place])]
+    return [index for place in order for index in islice(_in_order(sets[place], orders[place]), counts[place])]
+
+
+def _in_order(nodes: int, by_wear: Sequence[int]) -> Iterator[int]:
+    return chain.from_iterable(members(nodes & each) for each in by_wear) if len(by_wear) > 1 else members(nodes)
 
 
 def _split(nodes: int, by: list[int]) -> list[int]:

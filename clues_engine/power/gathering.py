@@ -66,7 +66,9 @@ class Gathering:
         ]
         start_at, last = max(blockers, key=lambda each: each[0], default=(self._now, job))
         gathering = _has_overtaken(last, job) or start_at <= self._now + self._wake_ahead_s
-        kept = [index for index in nodes if gathering or not capacity.is_asleep(index)]
+        closable = [index for index in nodes if index not in capacity.self_waking]
+        gathering = gathering and bool(closable)
+        kept = [index for index in closable if gathering or not capacity.is_asleep(index)]
         for index in kept:
             capacity.claim(index, capacity.rooms[index])
         self._claims.keep(kept, Fate(Reason.GATHERED, f"job {job.id}"), job.together_id)

@@ -24,6 +24,8 @@ class Event(StrEnum):
     BOOT_FAILED = "boot_failed"
     OPEN = "open"
     OPENED = "opened"
+    TOLD_TO_STOP = "told_to_stop"
+    IN_SERVICE = "in_service"
     FOUND_ASLEEP = "found_asleep"
     FOUND_STOPPING = "found_stopping"
     FOUND_UP = "found_up"
@@ -48,8 +50,11 @@ MOVES: dict[Event, tuple[set[Phase], Phase]] = {
     Event.BOOT_FAILED: ({Phase.BOOTING, Phase.READY, Phase.OPENING, Phase.ASLEEP, Phase.FAILED}, Phase.FAILED),
     Event.OPEN: ({Phase.READY, Phase.OPENING}, Phase.OPENING),
     Event.OPENED: ({Phase.OPENING}, Phase.AWAKE),
-    # Our mark on a node that the store does not know as ours: the store was lost.
-    Event.FOUND_ASLEEP: (_UNMARKED, Phase.ASLEEP),
+    # In native mode Slurm says when a node is to stop, and takes it back by itself.
+    Event.TOLD_TO_STOP: (set(Phase) - {Phase.STOPPING, Phase.ASLEEP, Phase.FAILED}, Phase.STOPPING),
+    Event.IN_SERVICE: ({Phase.READY}, Phase.AWAKE),
+    # Our mark, or Slurm's power saving, on a node that the store does not know so: the store was lost, or is behind.
+    Event.FOUND_ASLEEP: (set(Phase) - {Phase.ASLEEP}, Phase.ASLEEP),
     Event.FOUND_STOPPING: (_UNMARKED, Phase.STOPPING),
     Event.FOUND_UP: (_UNMARKED, Phase.READY),
     # Someone else's hand wins in every phase.
@@ -67,16 +72,16 @@ def _side_effects(record: Record, event: Event, now: float, output: str) -> dict
         return {"boot_failures": record.boot_failures + 1, "failed_at": now, "error": output}
     if event in _STOP_FAILURES:
         return {"stop_failures": record.stop_failures + 1, "failed_at": now, "error": output}
-    if event in (Event.STOP, Event.CUT):
+    if event in (Event.STOP, Event.CUT, Event.TOLD_TO_STOP):
         return {"stopped_at": now, "was_cut": event is Event.CUT, "powered": None, "powered_at": None}
     if event is Event.STOPPED:
         return {"stop_failures": 0, "error": record.error if record.boot_failures else ""}
     if event is Event.CAME_UP and record.phase is Phase.BOOTING:
         # Only a boot within the time-out clears the count: a node that is always late must end in quarantine.
         return {"boot_failures": 0, "error": record.error if record.stop_failures else ""}
-    if event in (Event.OPENED, Event.RETURNED):
+    if event in (Event.OPENED, Event.IN_SERVICE, Event.RETURNED):
         error = record.error if record.boot_failures or record.stop_failures else ""
-        since = record.since if event is Event.OPENED else now
+        since = now if event is Event.RETURNED else record.since
         return {"awake_since": since, "idle_since": None, "powered": None, "powered_at": None, "error": error}
     return {}
 

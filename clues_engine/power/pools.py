@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from clues_engine.power.capacity import Capacity, Tier
 from clues_engine.power.rooms import Room
-from clues_engine.power.survey import View
+from clues_engine.power.view import View
 
 
 def pools_of(views: Iterable[View]) -> dict[str, list[View]]:

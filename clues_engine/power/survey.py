@@ -2,57 +2,21 @@
 
 from typing import Any
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from clues_engine.model.cluster import Condition, Node, Snapshot
-from clues_engine.model.site import Host, Site, Sleep
+from clues_engine.model.cluster import Condition, Snapshot
+from clues_engine.model.site import Site, Sleep
 from clues_engine.model.state import Entry, Phase, Record, State
 from clues_engine.model.units import format_duration
 from clues_engine.power.lifecycle import Event, move
+from clues_engine.power.native import Follower, as_managed
+from clues_engine.power.view import View
 
 _NEW = Record()
 _TIMES = ("since", "answered_at", "powered_at", "stopped_at", "awake_since", "idle_since", "failed_at")
 _OTHERS = "someone else's doing"
 # The times of one pass's steps may run a little ahead of the next pass's; more than this is a clock set back.
 _CLOCK_SLACK_S = 5
-
-
-class View(Struct):
-    """One managed host as this pass sees it."""
-
-    host: Host
-    node: Node
-    record: Record
-
-    def phase_age_s(self, now: float) -> float:
-        return 0 if self.record.since is None else now - self.record.since
-
-    def is_back(self) -> bool:
-        """Whether the node has provably come up since it was stopped. A dead node passes for alive for a while."""
-        resumed = self.record.seen_down and self.host.sleep is not Sleep.POWEROFF
-        return self.node.is_heard() and (resumed or self.has_new_daemon())
-
-    def has_new_daemon(self) -> bool:
-        return self.node.daemon_started_at not in (None, self.record.daemon_started_at)
-
-    def needs_check(self) -> bool:
-        """A resumed node keeps its old daemon, and Slurm rarely pings a node that it has given up on, so we log in."""
-        return self.host.has_health_check or self.host.sleep is not Sleep.POWEROFF
-
-    def is_worth_checking(self) -> bool:
-        return self.needs_check() and (self.is_back() or self.host.sleep is not Sleep.POWEROFF)
-
-    def awaits_cut(self, now: float) -> bool:
-        """A graceful stop was delivered, its time has run out, and the site allows the plug to be pulled."""
-        record = self.record
-        asked = record.phase is Phase.STOPPING and record.answered_at is not None and not record.was_cut
-        return asked and self.host.hard_off and self.phase_age_s(now) >= self.host.stop_timeout_s
-
-    def has_late_reading(self) -> bool:
-        """Whether the BMC was asked after the stop's time-out."""
-        record = self.record
-        return record.powered_at is not None and record.powered_at >= (record.since or 0) + self.host.stop_timeout_s
 
 
 class Survey:
@@ -65,10 +29,15 @@ class Survey:
         # Twice the scheduler's own time-out, after which an answer cannot be a stale one.
         self._notice_s = float("inf") if snapshot.notice_s is None else 2 * snapshot.notice_s
         nodes = {node.name: node for node in snapshot.nodes}
+        follower = Follower(self._move, now)
         for host in site.hosts:
             if host.scheduled and (node := nodes.get(host.node_name)):
-                view = View(host, node, _not_after(state.records.get(host.name, _NEW), now))
-                self._advance(view)
+                record = _not_after(state.records.get(host.name, _NEW), now)
+                view = View(host, as_managed(host, node, record), record)
+                if not (host.is_native and follower.advance(view)):
+                    self._advance(view)
+                if view.record.marked != (host.is_native and view.node.ours):
+                    view.record = replace(view.record, marked=not view.record.marked)
                 self.views.append(view)
 
     def _move(self, view: View, event: Event, output: str = "", **fields: Any) -> None:

@@ -2,11 +2,14 @@
 
 from enum import Enum, auto
 
+from clues_engine.model.cluster import Saving
+from clues_engine.model.plan import Fate
+from clues_engine.model.reasons import Reason
 from clues_engine.model.site import Power, Sleep
 from clues_engine.model.state import Mode, Phase
 from clues_engine.power import vetoes
-from clues_engine.power.survey import View
 from clues_engine.power.vetoes import Context
+from clues_engine.power.view import View
 
 # Each chore starts Ansible, so a fast loop does not repeat one sooner than this.
 _POLL_S = 5
@@ -19,6 +22,8 @@ class Chore(Enum):
     CUT = auto()
     READ_POWER = auto()
     CHECK = auto()
+    RELEASE = auto()
+    FENCE = auto()
 
 
 def chores(view: View, context: Context) -> list[Chore]:
@@ -30,7 +35,7 @@ def chores(view: View, context: Context) -> list[Chore]:
         case Phase.BOOTING:
             return _booting(view, context)
         case Phase.ASLEEP | Phase.FAILED:
-            return _down(view, context)
+            return [*_down(view, context), *(_for_slurm(view) if view.follows_slurm() else ())]
         case Phase.READY | Phase.OPENING if (
             view.node.ours and not view.node.is_heard() and view.host.sleep is not Sleep.POWEROFF
         ):
@@ -39,8 +44,21 @@ def chores(view: View, context: Context) -> list[Chore]:
     return []
 
 
+def goes_on_despite(refusal: Fate, view: View, todo: list[Chore]) -> bool:
+    if refusal.reason is Reason.OUTSIDE_LIMIT:
+        return False
+    # What Slurm has begun is seen through, or it would give jobs to a node that cannot boot.
+    if view.follows_slurm() and (view.node.saving is not Saving.OFF or view.record.phase is not Phase.ASLEEP):
+        return True
+    # A node that was disabled as it stopped is still seen to the end of that, which only takes looking.
+    return refusal.reason is Reason.DISABLED and todo == [Chore.READ_POWER] and view.record.phase is Phase.STOPPING
+
+
 def _may_stop(view: View, context: Context) -> bool:
-    allowed = context.control.mode is Mode.RUNNING or view.host.name in context.orders.sleep
+    if view.follows_slurm():
+        allowed = view.node.saving is Saving.STOPPING
+    else:
+        allowed = context.control.mode is Mode.RUNNING or view.host.name in context.orders.sleep
     return allowed and not vetoes.first(vetoes.SLEEP_SAFETY, view, context)
 
 
@@ -52,7 +70,11 @@ def _stopping(view: View, context: Context) -> list[Chore]:
     host, record = view.host, view.record
     timed_out = view.phase_age_s(context.now) >= host.stop_timeout_s
     if record.answered_at is None and not timed_out and _may_stop(view, context):
-        return [Chore.STOP_AGAIN]
+        # A login cannot tell a node that is off already from one that is cut off.
+        return [
+            Chore.STOP_AGAIN,
+            *([Chore.READ_POWER] if host.is_native and host.stops_itself and host.reads_power else ()),
+        ]
     if not host.reads_power:
         return []
     if view.awaits_cut(context.now) and view.has_late_reading() and record.powered and _may_stop(view, context):
@@ -76,6 +98,16 @@ def _booting(view: View, context: Context) -> list[Chore]:
     if host.power is Power.WOL:
         pause_s = min(pause_s, _RESEND_PACKET_S)
     return again if _elapsed(record.answered_at, pause_s, context) else []
+
+
+def _for_slurm(view: View) -> list[Chore]:
+    """Slurm may hand out a node as soon as it is off. One that is still on would never boot, and fail its job."""
+    node, record = view.node, view.record
+    if node.closed or node.busy:
+        return []
+    if record.powered is False:
+        return [Chore.RELEASE] if node.saving is Saving.STOPPING else []
+    return [Chore.FENCE] if record.powered or record.phase is Phase.FAILED else []
 
 
 def _down(view: View, context: Context) -> list[Chore]:

@@ -4,14 +4,16 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from clues_engine.model.cluster import Snapshot
+from clues_engine.model.cluster import Saving, Snapshot
 from clues_engine.model.plan import Fate, Orders
 from clues_engine.model.reasons import Reason
 from clues_engine.model.site import Power, SiteSettings
 from clues_engine.model.state import Control, Mode
 from clues_engine.model.units import format_duration
 from clues_engine.power.lifecycle import has_failed_too_often, wait_left_s
-from clues_engine.power.survey import View
+from clues_engine.power.view import View
+
+ORDERED_AWAKE = Fate(Reason.ORDERED, "to be awake")
 
 
 class Context(Struct, kw_only=True):
@@ -80,7 +82,12 @@ def _wanted(view: View, context: Context) -> Fate | None:
 
 
 def _planned(view: View, _: Context) -> Fate | None:
-    return Fate(Reason.PLANNED) if view.node.planned else None
+    # In native mode Slurm plans on sleeping nodes just as well.
+    return Fate(Reason.PLANNED) if view.node.planned and not view.host.is_native else None
+
+
+def _stop_pending(view: View, _: Context) -> Fate | None:
+    return Fate(Reason.STOP_PENDING) if view.node.saving is Saving.STOP_ASKED else None
 
 
 def _failed_lately(view: View, context: Context) -> Fate | None:
@@ -118,7 +125,7 @@ def _progress(so_far_s: float, wanted_s: float) -> str:
 
 
 # An operator's order overrides the policy rules, and never the safety ones.
-SLEEP_SAFETY: tuple[Rule, ...] = (_busy, _head_node, _controller, _no_power, _distrusted, _blind)
+SLEEP_SAFETY: tuple[Rule, ...] = (_busy, _stop_pending, _head_node, _controller, _no_power, _distrusted, _blind)
 SLEEP_POLICY: tuple[Rule, ...] = (
     _disabled,
     _stopped,
@@ -149,3 +156,20 @@ def against_sleep(view: View, context: Context) -> Fate | None:
 def against_wake(view: View, context: Context) -> Fate | None:
     ordered = view.host.name in context.orders.wake
     return first(WAKE_SAFETY if ordered else WAKE_SAFETY + WAKE_POLICY, view, context)
+
+
+def is_left_alone(view: View, context: Context) -> bool:
+    """A disabled node is not touched, except to see an operator's own order through."""
+    name, orders = view.host.name, context.orders
+    ordered = name in orders.wake or name in orders.sleep or view.record.cause == str(ORDERED_AWAKE)
+    return name in context.disabled and not ordered
+
+
+def hands_off(view: View, context: Context) -> Fate | None:
+    """Why this pass may not act on a node, whatever it needs."""
+    name, orders, control = view.host.name, context.orders, context.control
+    if orders.limit is not None and name not in orders.limit:
+        return Fate(Reason.OUTSIDE_LIMIT)
+    if control.mode is Mode.PAUSED and name not in orders.wake and name not in orders.sleep:
+        return Fate(Reason.PAUSED, control.note)
+    return Fate(Reason.DISABLED, context.disabled[name]) if is_left_alone(view, context) else None

@@ -129,7 +129,7 @@ class Drain(Simulation):
             # The scheduler protects a wide job's turn only on open nodes, so none sleeps while it waits.
             wake_at = self._gather_at(now, head, jobs) if fleet.asleep else inf
             short, next_at = (fleet.asleep, next_at) if wake_at <= now else (short, min(next_at, wake_at))
-        elif (surplus := min(-short, fleet.idle - claimed)) > 0:
+        elif (surplus := fleet.idle - claimed - advice.spare_nodes) > 0:
             next_at = min(next_at, fleet.sleep(now, surplus, advice.idle_time_s))
         if short > 0 and fleet.asleep:
             fleet.wake(now, min(short, fleet.stopped(now)))

@@ -113,5 +113,5 @@ def job_json(job: Job, plan: Plan, site: Site) -> dict[str, Any]:
         "nodes": names,
         "wake": [name for name in names if name in plan.wake],
         "not_woken": held_back if fate.reason in (JobReason.WAKES, JobReason.NODES_UNAVAILABLE) else {},
-        "dry_run": any(name in plan.wake and name not in plan.actions.wake for name in names),
+        "dry_run": any(name in plan.wake and name not in plan.actions.wake | plan.actions.power_up for name in names),
     }

@@ -63,7 +63,9 @@ def kept_lines(plan: Plan) -> list[str]:
 
 
 def dry_run_lines(plan: Plan) -> list[str]:
-    return plan_lines(plan, plan.actions.wake | plan.actions.sleep | plan.actions.open, "dry run: would")
+    return plan_lines(
+        plan, plan.actions.wake | plan.actions.power_up | plan.actions.sleep | plan.actions.open, "dry run: would"
+    )
 
 
 def result_lines(result: Result) -> list[str]:

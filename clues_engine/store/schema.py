@@ -1,6 +1,6 @@
 """The tables as they are today. A change here needs a migration, and a test holds the two together."""
 
-from sqlalchemy import Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text, false
 
 REVISION = "0003"
 
@@ -27,6 +27,7 @@ nodes = Table(
     Column("distrusted", Boolean, nullable=False),
     Column("failed_at", Double),
     Column("error", Text, nullable=False),
+    Column("marked", Boolean, nullable=False, server_default=false()),
 )
 
 # Apart from `nodes`, so that a pass never overwrites what an operator says while it runs.

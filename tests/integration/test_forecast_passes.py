@@ -65,3 +65,12 @@ def test_node_that_has_had_its_cycles_for_the_day_stays_awake_until_they_age(tmp
     assert world.one_pass().outlook.plan.fates["n1"].reason is Reason.CYCLE_LIMIT
     world.wait(24 * HOUR)
     assert world.one_pass().result.slept
+
+
+def test_jobs_wake_the_least_cycled_of_equal_nodes(tmp_path):
+    world = World(tmp_path, idle_time_s=0, max_cycles_per_day=9)
+    for width in (1, 1, 2, 2):
+        world.run(180)
+        world.submit(min_nodes=width, time_limit_s=30)
+        world.run(180)
+    assert world.store.boots_since(0) == {"n1": 2, "n2": 2, "n3": 2}

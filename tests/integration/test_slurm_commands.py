@@ -8,6 +8,7 @@ import pytest
 
 from clues_engine.lrms import process
 from clues_engine.lrms.slurm import Slurm, read_capture
+from clues_engine.lrms.slurm.power_saving import PowerSaving
 from clues_engine.model.errors import SchedulerError
 from clues_engine.model.scheduler import SlurmAccess
 from tests.unit.slurm.samples import config, job, node, partition
@@ -181,6 +182,33 @@ def test_advice_names_the_remedy(fake, settings, remedy):
     fake.says(config=config(SlurmUser=f"me({os.geteuid()})", **settings))
     (problem,) = [sentence for ok, sentence in fake.slurm.advice() if not ok]
     assert remedy in problem
+
+
+NATIVE = PowerSaving(suspend_timeout_s=450, resume_timeout_s=600, resume_rate=32)
+SET_UP = dict(line.split("=") for line in NATIVE.lines(Path("/nowhere")))
+
+
+@pytest.mark.parametrize(
+    ("settings", "remedy"),
+    [
+        ({}, None),
+        ({"SLURM_VERSION": "20.11.9"}, "21.08 or newer"),
+        ({"SuspendTime": "INFINITE"}, "clues native setup"),
+        ({"SuspendTime": "600 sec"}, "SuspendTime=315360000"),
+        ({"ResumeProgram": "/bin/true"}, "does not run `clues native resume`"),
+        ({"SuspendTimeout": "30 sec"}, "SuspendTimeout=450"),
+        ({"JobRequeue": "0"}, "JobRequeue=1"),
+    ],
+)
+def test_advice_for_native_mode_accepts_our_lines_and_names_what_differs(fake, settings, remedy):
+    fake.says(config=config(SlurmUser=f"me({os.geteuid()})", **SET_UP | settings))
+    assert [remedy in sentence for ok, sentence in fake.slurm.advice(NATIVE) if not ok] == [True] * bool(remedy)
+
+
+@pytest.mark.parametrize(("storage", "advised"), [("slurmdbd", True), ("none", False)])
+def test_native_mode_is_recommended_where_accounting_is_on(fake, storage, advised):
+    fake.says(config=config(SlurmUser=f"me({os.geteuid()})", AccountingStorageType=f"accounting_storage/{storage}"))
+    assert any(ok and "clues_slurm_mode: native" in sentence for ok, sentence in fake.slurm.advice()) is advised
 
 
 def test_thousands_of_nodes_open_in_one_step(fake):

@@ -52,6 +52,12 @@ class Admin:
     def node(self, name):
         return self.json("why", name)["nodes"][name]
 
+    def prime_with_a_quiet_past(self):
+        """One short job every few hours: no idle node is worth keeping."""
+        rows = (f"{job} {job * 9000} 0 60 4 -1 -1 4 900 -1 1 1 1 -1 1 -1 -1 -1\n" for job in range(1, 61))
+        (self.lab.dir / "past.swf").write_text("".join(rows))
+        self.clues("prime", "past.swf")
+
     def pass_until(self, condition, what, door=None, timeout=120):
         """Run passes, as cron would, until something has come about."""
 

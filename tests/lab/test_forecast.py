@@ -8,10 +8,7 @@ def test_primed_forecast_runs_real_jobs_and_a_failed_boot_loses_none(start_lab):
     forecast = {"clues_idle_time": None, "clues_delay_budget": "2m", "clues_boot_timeout": "8s"}
     admin = Admin(lab, **forecast)
     assert admin.json("reconcile")["sleep"] == []
-    # One short job every few hours: no idle node is worth keeping.
-    rows = (f"{job} {job * 9000} 0 60 4 -1 -1 4 900 -1 1 1 1 -1 1 -1 -1 -1\n" for job in range(1, 61))
-    (lab.dir / "past.swf").write_text("".join(rows))
-    admin.clues("prime", "past.swf")
+    admin.prime_with_a_quiet_past()
     admin.pass_until(lambda: not admin.powered(), "the forecast to sleep every node")
 
     lab.set_faults("n1", boots=False)

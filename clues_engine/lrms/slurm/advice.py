@@ -1,11 +1,10 @@
 """What `clues doctor` says about Slurm."""
 
-import re
-
 from clues_engine.lrms.process import quote
 from clues_engine.lrms.slurm import rights
 from clues_engine.lrms.slurm.commands import SHOW_CONFIG, SHOW_PARTITIONS, Commands
 from clues_engine.lrms.slurm.config import Config
+from clues_engine.lrms.slurm.power_saving import PowerSaving, check_power_saving
 from clues_engine.model.errors import SchedulerError
 
 OLDEST, NEWEST = (20, 2), (26, 5)
@@ -13,12 +12,13 @@ OLDEST, NEWEST = (20, 2), (26, 5)
 Finding = tuple[bool, str]
 
 
-def advise(commands: Commands) -> list[Finding]:
+def advise(commands: Commands, native: PowerSaving | None) -> list[Finding]:
     findings: list[Finding] = []
     try:
         config = commands.read(SHOW_CONFIG, Config)
-        for check in (_version, _may_drain, _sees_all, _power_saving, _notices_dead_nodes):
+        for check in (_version, _may_drain, _sees_all, _notices_dead_nodes):
             findings.append(check(commands, config))
+        findings += check_power_saving(config, commands.read(SHOW_PARTITIONS, str), native)
     except SchedulerError as error:
         findings.append((False, str(error)))
     return findings
@@ -52,17 +52,6 @@ def _may_drain(commands: Commands, config: Config) -> Finding:
 def _sees_all(commands: Commands, config: Config) -> Finding:
     blind = rights.why_blind(commands, config)
     return not blind, blind or "PrivateData hides nothing from this account"
-
-
-def _power_saving(commands: Commands, config: Config) -> Finding:
-    if config.get("SuspendProgram") and (
-        config.get("SuspendTime")[:1].isdigit() or re.search(r" SuspendTime=\d", commands.read(SHOW_PARTITIONS, str))
-    ):
-        return False, (
-            "Slurm's own power saving is on, and would switch the same nodes; "
-            "set SuspendTime=INFINITE in slurm.conf, or list the nodes of clues_nodes in SuspendExcNodes"
-        )
-    return True, "Slurm's own power saving is off"
 
 
 def _notices_dead_nodes(_: Commands, config: Config) -> Finding:

@@ -10,11 +10,14 @@ from clues_engine.lrms.slurm import rights, text
 from clues_engine.lrms.slurm.advice import advise
 from clues_engine.lrms.slurm.capture import save
 from clues_engine.lrms.slurm.config import Config
+from clues_engine.lrms.slurm.ended import read_ended
 from clues_engine.lrms.slurm.listing import Listing
+from clues_engine.lrms.slurm.power_saving import PowerSaving
 from clues_engine.lrms.slurm.queue import read_queue
 from clues_engine.lrms.slurm.values import Times
 from clues_engine.model.cluster import Node, Snapshot
 from clues_engine.model.errors import SchedulerError
+from clues_engine.model.job import Job
 from clues_engine.model.nodeset import fold
 from clues_engine.model.scheduler import SlurmAccess
 
@@ -54,6 +57,9 @@ class Slurm:
             suspects = unexplained
         return found.snapshot(blind)
 
+    def read_ended(self, since: float) -> list[Job]:
+        return read_ended(self._commands, since)
+
     def read_nodes(self, names: Collection[str]) -> dict[str, Node]:
         """Sleeping rests on this answer, so it passes every check of a full read. Unknown names are left out."""
         wanted = set(names)
@@ -69,25 +75,48 @@ class Slurm:
             self._commands.succeed("scontrol", "update", f"nodename={batch}", "state=drain", f"reason={quoted}")
 
     def open(self, names: Collection[str]) -> None:
+        refusal = self._set_state(names, "resume")
+        # Slurm refuses a node that is open already, and still opens the others.
+        if refusal and (shut := set(names) - {node.name for node in self._nodes() if not node.closed}):
+            raise SchedulerError(f"Slurm did not open {fold(shut)}: {refusal}")
+
+    def power_down(self, names: Collection[str]) -> None:
+        self._ask_power_saving(names, "power_down")
+
+    def power_up(self, names: Collection[str]) -> None:
+        self._ask_power_saving(names, "power_up")
+
+    def end_power_down(self, names: Collection[str]) -> None:
+        # It is refused where SuspendTimeout has just passed, which comes to the same.
+        self._set_state(names, "resume")
+
+    def _ask_power_saving(self, names: Collection[str], state: str) -> None:
+        if refusal := self._set_state(names, state):
+            remedy = "native mode needs the slurm.conf lines that `clues native setup` prints"
+            raise SchedulerError(f"Slurm refused state={state} for {fold(names)}; {remedy} ({refusal})")
+
+    def _set_state(self, names: Collection[str], state: str) -> SchedulerError | None:
+        """Returns Slurm's refusal of the state, if it gave one for any node."""
         refusal = None
         for batch in _batches(names):
             try:
-                self._commands.succeed("scontrol", "update", f"nodename={batch}", "state=resume")
+                self._commands.succeed("scontrol", "update", f"nodename={batch}", f"state={state}")
             except SchedulerError as error:
                 if "Invalid node state" not in str(error):
                     raise
                 refusal = error
-        # Slurm refuses a node that is open already, and still opens the others.
-        if refusal and (shut := set(names) - {node.name for node in self._nodes() if not node.closed}):
-            raise SchedulerError(f"Slurm did not open {fold(shut)}: {refusal}")
+        return refusal
+
+    def config(self) -> Config:
+        return self._commands.read(show.SHOW_CONFIG, Config)
 
     def capture(self, directory: Path) -> list[Path]:
         """Save the scheduler's output for ``read_capture``, in place of any earlier capture there."""
         return save(self._commands.access, directory)
 
-    def advice(self) -> list[tuple[bool, str]]:
+    def advice(self, native: PowerSaving | None = None) -> list[tuple[bool, str]]:
         """For each check, whether it passed, and a sentence that holds the remedy if it did not."""
-        return advise(self._commands)
+        return advise(self._commands, native)
 
     def _nodes(self) -> list[Node]:
         return self._commands.read(show.SHOW_NODES, partial(text.read_nodes, times=Times()))

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from clues_engine.lrms.slurm.gres import gres_in_tres, gres_list, licence_list, shared_gres
-from clues_engine.lrms.slurm.states import JOB_STATES, node_state, wait_for
+from clues_engine.lrms.slurm.states import JOB_STATES, NodeState, node_state, wait_for
 from clues_engine.lrms.slurm.values import Garbled, Times, hosts, number, seconds, word, words
-from clues_engine.model.cluster import MARK, Licence, Node, Partition, Reservation
+from clues_engine.model.cluster import MARK, Licence, Node, Partition, Reservation, Saving
 from clues_engine.model.job import MAX_JOBS, Job, JobState, Request, Wait
 
 Fields = Mapping[str, str]
@@ -63,11 +63,19 @@ def make_node(fields: Fields, times: Times) -> Node:
         maintenance=state.maintenance,
         planned=state.planned,
         condition=state.condition,
+        saving=_saving(state, reason),
         reason=reason,
         reason_at=times[get("ReasonTime", "")] if reason else None,
         last_busy_at=times[get("LastBusyTime", "")],
         daemon_started_at=times[get("SlurmdStartTime", "")],
     )
+
+
+def _saving(state: NodeState, reason: str) -> Saving | None:
+    if state.closed and not state.drained and reason.startswith("ResumeTimeout reached"):
+        return Saving.GIVEN_UP
+    erased = state.closed and (not word(reason) or reason.startswith("Node unexpectedly rebooted"))
+    return state.saving or (Saving.SURPRISED if erased else None)
 
 
 def make_job(
@@ -116,6 +124,7 @@ def make_job(
         array_limit=(number(array_limit) or limit or None) if array_id else None,
         together_id=het_id or None,
         nodes=hosts(nodes) if nodes else (),
+        configuring=state == "CONFIGURING",
         user=user,
         account=word(account),
         qos=word(qos),

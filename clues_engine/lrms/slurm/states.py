@@ -5,7 +5,7 @@ from enum import Flag, auto
 from functools import lru_cache
 from typing import NamedTuple
 
-from clues_engine.model.cluster import Condition
+from clues_engine.model.cluster import Condition, Saving
 from clues_engine.model.job import JobState, Wait
 
 
@@ -47,6 +47,14 @@ _NODE_WORDS = {
     ]
     for name in names.split()
 }
+# The first that a node has counts.
+_SAVING = {
+    "POWERING_DOWN": Saving.STOPPING,
+    "POWERING_UP": Saving.BOOTING,
+    "POWER_UP": Saving.WAKE_ASKED,
+    "POWERED_DOWN": Saving.OFF,
+    "POWER_DOWN": Saving.STOP_ASKED,
+}
 _NODE_WORD = re.compile(r"\w+|[^+]")
 
 
@@ -58,6 +66,7 @@ class NodeState(NamedTuple):
     maintenance: bool
     planned: bool
     condition: Condition | None
+    saving: Saving | None
 
 
 @lru_cache(maxsize=1024)
@@ -78,6 +87,7 @@ def node_state(text: str) -> NodeState:
         maintenance=_Is.MAINTENANCE in meaning,
         planned=_Is.PLANNED in meaning,
         condition=next((condition for condition in Condition if _Is[condition.name] in meaning), None),
+        saving=next((saving for name, saving in _SAVING.items() if name in names), None),
     )
 
 

@@ -12,14 +12,15 @@ from clues_engine.model.state import Pages
 from clues_engine.model.units import format_duration
 from clues_engine.power.capacity import Tier
 from clues_engine.power.forecast.policy import Forecast
-from clues_engine.power.forecast.storage import Watch, changed_pages, read_pages
+from clues_engine.power.forecast.storage import changed_pages, read_pages
 from clues_engine.power.policy import Advice, PoolLoad
 from clues_engine.power.pools import Standing
-from clues_engine.power.survey import View
+from clues_engine.power.view import View
+from clues_engine.power.waits import Waits
 
-_FOR_A_BOOT = (JobReason.WAKES, JobReason.BOOTING)
 _FOR_BUSY_NODES = (JobReason.NODES_BUSY, JobReason.GATHERING)
-_MAX_SUBMISSIONS = 1000
+_MAX_NEWS = 1000
+_FIRST_LOOK_BACK_S = 60
 
 
 class Answer(Struct, frozen=True):
@@ -33,6 +34,7 @@ def consult(
     usable: list[Standing],
     snapshot: Snapshot,
     fates: Mapping[str, JobFate],
+    waits: Waits,
     pages: Pages,
     moment: Moment,
 ) -> Answer:
@@ -43,8 +45,9 @@ def consult(
     policy = Forecast(len(pool), budget_s, host.power_model, memory, lessons)
     queue = _PoolQueue(pool, snapshot, fates)
     used = sum(not each.idle for each in usable)
-    standing, blocked = policy.memory.advice, watch.blocked_since
-    queue.tell(policy, watch, used, now)
+    standing = policy.memory.advice
+    queue.tell(policy, waits, None if watch.at is None else min(watch.at, now), used, now)
+    watch.at = now
     waiting = [job for job in queue.pending if fates[job.id].reason in _FOR_BUSY_NODES]
     head = min(waiting, key=lambda job: (-job.priority, job.submit_at or 0), default=None)
     load = PoolLoad(
@@ -56,8 +59,8 @@ def consult(
         utc_offset_s=moment.utc_offset_s,
     )
     advice = policy.advise(now, load)
-    # A fast loop writes only when there is news, or while a job's wait is being timed.
-    news = advice is not standing or blocked or watch.blocked_since
+    # A fast loop writes only when there is news.
+    news = advice is not standing or waits.delays
     return Answer(
         advice, _note(policy, advice, budget_s), changed_pages(policy.memory, policy.lessons, watch) if news else {}
     )
@@ -80,7 +83,7 @@ class _PoolQueue:
         partitions = {name for view in pool for name in view.node.partitions}
         # In a dry run no job waits for a boot, which says nothing about the price.
         self._steers = not any(view.host.dry_run for view in pool)
-        self._cpus, self._fates = max(view.node.cpus for view in pool), fates
+        self._cpus, self._size = max(view.node.cpus for view in pool), len(pool)
         self._running: dict[str, tuple[Job, int]] = {}
         self.pending: list[Job] = []
         for job in snapshot.jobs:
@@ -91,41 +94,41 @@ class _PoolQueue:
                 self.pending += [job] if not names.isdisjoint(fate.nodes) else []
             elif fate.reason in _FOR_BUSY_NODES and not partitions.isdisjoint(job.request.partitions or partitions):
                 self.pending.append(job)
+        ended = (job for job in snapshot.ended if job.id not in self._running)
+        self._ended = [(job, nodes) for job in ended if (nodes := len(names.intersection(job.nodes)))]
 
     def width(self, job: Job) -> int:
         return max(job.request.min_nodes, -(-job.request.cpus // max(1, self._cpus)))
 
-    def tell(self, policy: Forecast, watch: Watch, used: int, now: float) -> None:
+    def tell(self, policy: Forecast, waits: Waits, last_at: float | None, used: int, now: float) -> None:
         """All at this pass's time, in the order in which a scheduler acts: ends, submissions, starts."""
-        known = policy.memory.signals.running
-        last_at = None if watch.at is None else min(watch.at, now)
-        started = [(job, nodes) for job, nodes in self._running.values() if job.id not in known]
+        known = set(policy.memory.signals.running)
+        started = [each for job_id, each in self._running.items() if job_id not in known]
         level = max(0, used - sum(nodes for _, nodes in started))
-        for job_id in [job_id for job_id in known if job_id not in self._running]:
+        for job_id in [job_id for job_id in policy.memory.signals.running if job_id not in self._running]:
             policy.job_ended(now, job_id, level)
-        if last_at is not None:
-            new = (
-                job for job in (*(job for job, _ in started), *self.pending) if last_at < (job.submit_at or 0) <= now
-            )
-            for job, _ in zip(new, range(_MAX_SUBMISSIONS), strict=False):
-                policy.job_submitted(now, self.width(job))
+        is_first = last_at is None
+        last_at = now - _FIRST_LOOK_BACK_S if last_at is None else last_at
+        brief = [each for each in self._ended if each[0].id not in known and (each[0].start_at or 0) > last_at - 1]
+        started = sorted(started + brief[-_MAX_NEWS:], key=lambda each: (each[0].start_at or 0, *_turn(each[0])))
+        seen = (*(job for job, _ in started), *self.pending)
+        for job in sorted((job for job in seen if last_at < (job.submit_at or 0) <= now), key=_turn)[:_MAX_NEWS]:
+            policy.job_submitted(now, self.width(job))
         for job, nodes in started:
-            level = min(used, level + nodes)
-            policy.job_placed(now, job.id, nodes, level, job.request.time_limit_s)
-            if last_at is not None and self._steers:
-                start_at = job.start_at or now
-                policy.job_delayed(now, max(0, start_at - watch.blocked_since.get(job.array_id or job.id, start_at)))
-        watch.blocked_since = self._blocked(watch.blocked_since, now if last_at is None else last_at, now)
-        watch.at = now
+            is_brief = job.id not in self._running
+            raised = min(self._size if is_brief else used, level + nodes)
+            policy.job_placed(now, job.id, nodes, raised, job.request.time_limit_s)
+            if self._steers and job.id not in waits.since and (not is_first or (job.start_at or 0) > last_at):
+                policy.job_delayed(now, waits.delays.get(job.id, 0))
+            if is_brief:
+                policy.job_ended(now, job.id, level)
+            else:
+                level = raised
+        # In native mode a job has its nodes before they are up.
+        for job_id, delay_s in waits.delays.items():
+            if self._steers and job_id in known:
+                policy.job_delayed(now, delay_s)
 
-    def _blocked(self, before: Mapping[str, float], last_at: float, now: float) -> dict[str, float]:
-        """A job's boot delay runs from when closed nodes alone stood in its way: from its submission if it is new."""
-        blocked = {}
-        for job in self.pending:
-            key, reason = job.array_id or job.id, self._fates[job.id].reason
-            if key in before and reason not in _FOR_BUSY_NODES:
-                blocked[key] = before[key]
-            elif reason in _FOR_A_BOOT:
-                eligible_at = job.eligible_at or job.submit_at or now
-                blocked[key] = eligible_at if eligible_at > last_at else now
-        return blocked
+
+def _turn(job: Job) -> tuple[float, int, str]:
+    return job.submit_at or 0, len(job.id), job.id

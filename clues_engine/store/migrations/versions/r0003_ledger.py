@@ -1,7 +1,7 @@
-"""What reports are made from, and the jobs whose wait for a boot is being timed."""
+"""What reports are made from, the jobs whose wait for a boot is being timed, and our marks in native mode."""
 
 from alembic import op
-from sqlalchemy import Column, Double, Integer, Text
+from sqlalchemy import Boolean, Column, Double, Integer, Text, false
 
 revision = "0003"
 down_revision = "0002"
@@ -11,6 +11,8 @@ _SECONDS = ("seconds", "busy_s", "work_s", "idle_s", "booting_s", "stopping_s", 
 
 def upgrade() -> None:
     op.add_column("site", Column("observed_at", Double))
+    op.add_column("site", Column("metered_at", Double))
+    op.add_column("nodes", Column("marked", Boolean, nullable=False, server_default=false()))
     op.create_table("waits", Column("job", Text, primary_key=True), Column("since", Double, nullable=False))
     op.create_table(
         "uses",
@@ -37,4 +39,3 @@ def upgrade() -> None:
         Column("load", Double),
         Column("watts", Double, nullable=False),
     )
-    op.add_column("site", Column("metered_at", Double))
