@@ -93,7 +93,8 @@ def _stacked(
         heights = [value(span) for span in spans]
         if max(heights) > 1e-6:
             tops = [top + height for top, height in zip(tops, heights, strict=True)]
-            stack.append((kind, label, tops))
+            # Drawn where it is absent, a layer would show as a fringe around the one below.
+            stack.append((kind, label, [top if height else 0 for top, height in zip(tops, heights, strict=True)]))
     ceiling, levels = _levels(max(tops), whole)
 
     def x(at: float) -> int:

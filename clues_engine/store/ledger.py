@@ -65,11 +65,12 @@ class Ledger:
 
     def packed_uses(self, columns: Iterable[str], start: float, end: float) -> dict[tuple[str, ...], "array[float]"]:
         """By pool and host, those columns of one row after another."""
-        return self._packed(schema.uses, ("pool", "host"), columns, start, end)
+        return self._packed(schema.uses, ("pool", "host"), columns, _slices(start, end))
 
     def packed_delays(self, start: float, end: float) -> dict[tuple[str, ...], "array[float]"]:
         """By pool, the start and the delay of one job after another."""
-        return self._packed(schema.delays, ("pool",), ("at", "delay_s"), start, end)
+        # With no index on their time, each slice would read them all.
+        return self._packed(schema.delays, ("pool",), ("at", "delay_s"), [(start, end)])
 
     def longest_delays(self, most: int, start: float, end: float) -> list[Delay]:
         table = schema.delays
@@ -108,13 +109,14 @@ class Ledger:
         return counts
 
     def _packed(
-        self, table: Table, keys: tuple[str, ...], columns: Iterable[str], start: float, end: float
+        self, table: Table, keys: tuple[str, ...], columns: Iterable[str], spans: Iterable[tuple[float, float]]
     ) -> dict[tuple[str, ...], "array[float]"]:
         packed: dict[tuple[str, ...], array[float]] = defaultdict(lambda: array("d"))
         query, split = select(*(table.c[name] for name in (*keys, *columns))), len(keys)
-        for span in _slices(start, end):
-            for row in self._rows(query.where(_within(table, *span))):
-                packed[row[:split]].extend(row[split:])
+        for span in spans:
+            with self._database.transaction(write=False) as connection:
+                for row in connection.execute(query.where(_within(table, *span))):
+                    packed[row[:split]].extend(row[split:])
         return packed
 
     def _rows(self, query: Executable) -> list[Any]:

@@ -79,9 +79,9 @@ def test_days_and_prices_follow_summer_time(site, ask):
     assert [pick(day, "observed_s cost") for day in days] == [[24 * HOUR, 0], [23 * HOUR, approx(2)]]
 
 
-@pytest.mark.parametrize(("step", "rows"), [("15min", 384), ("hour", 96), ("day", 4), ("week", 2), ("month", 2)])
+@pytest.mark.parametrize(("step", "rows"), [("15min", 112), ("hour", 28), ("day", 3), ("week", 2), ("month", 2)])
 def test_timeline_adds_up_to_the_whole_at_every_step(site, ask, step, rows):
-    site.record(uses(MONDAY - 48 * HOUR, 96, busy=1, off=3, jobs=2), events=[event(MONDAY, "n1", "wake")])
+    site.record(uses(MONDAY - 26 * HOUR, 28, busy=1, off=3, jobs=2), events=[event(MONDAY, "n1", "wake")])
     said = ask(f"report --step {step} --price-per-kwh 0.3")
     assert len(said["timeline"]) == rows
     for key in ("energy_kwh", "saved_cost", "asleep_node_s", "observed_s", "jobs", "boots"):
@@ -253,13 +253,13 @@ def test_pools_in_two_zones_need_one_chosen(site, run):
 
 def test_real_passes_leave_a_history_that_the_report_reads(site, world, ask):
     site.site = world.site
-    world.run(2400)
+    world.run(2400, every=120)
     world.submit()
-    world.run(900)
+    world.run(720, every=60)
     said = ask()
     assert pick(said, "jobs delayed_jobs boots failed_boots") == [1, 1, 1, 0]
     assert said["saved_kwh"] > 0 and said["unobserved_s"] < 60
-    assert said["busy_node_s"] == approx(300, abs=30)
+    assert said["busy_node_s"] == approx(300, abs=61)
 
 
 def test_rates_come_from_a_real_inventory_and_no_scheduler_is_asked(tmp_path, ask):

@@ -18,7 +18,7 @@ SHARED_KEYS = (
 
 @pytest.fixture(autouse=True)
 def traces(folder):
-    jobs = [(job.submit, job.run_s, job.cpus) for job in random_jobs(3, 200)]
+    jobs = [(job.submit, job.run_s, job.cpus) for job in random_jobs(3, 120)]
     Path("plain.swf").write_text(swf(jobs))
     Path("tokyo.swf").write_text(swf(jobs, "; UnixStartTime: 1700000000\n; TimeZoneString: Asia/Tokyo\n"))
 
@@ -52,6 +52,12 @@ def test_zone_is_the_chosen_one_then_the_traces_then_the_sites(site, ask):
     site.describe(timezone="Europe/Madrid", cpus=2)
     lines = ("tokyo.swf -i site --timezone UTC", "tokyo.swf -i site", "plain.swf -i site", "plain.swf --nodes 8")
     assert [ask(f"report {line}")["timezone"] for line in lines] == ["UTC", "Asia/Tokyo", "Europe/Madrid", "UTC"]
+
+
+def test_sacct_times_are_priced_by_the_clock_that_they_are_written_in(ask):
+    Path("jobs.txt").write_text("JobID|Submit|ElapsedRaw|NNodes\n1|2026-07-06T07:00:00|7200|1\n")
+    said = ask("report jobs.txt --nodes 1 --price-per-kwh 0 --tariff 'Mon 08:00-09:00=1'")
+    assert said["cost"] == approx(said["energy_kwh"] / 2)
 
 
 def test_trace_with_no_date_is_pointed_out(run):
