@@ -133,6 +133,8 @@ def absolute_path(value: object) -> str:
     path = Path(os.path.expanduser(text(value)))  # noqa: PTH111  (pathlib raises for an unknown user)
     if not path.is_absolute():
         raise ValueError("write an absolute path, because cron and Ansible each have their own working directory")
+    if re.search(r"\s[#;]", str(path)):
+        raise ValueError("write the path alone")
     return str(path)
 
 
@@ -211,9 +213,10 @@ def _priced_hours(value: object) -> Iterator[tuple[object, object]]:
 
 
 def _band(hours: object, amount: object) -> Band:
-    if not isinstance(hours, str) or not (stretches := windows(hours)):
+    words = " ".join(hours.split()) if isinstance(hours, str) else ""
+    if not (stretches := windows(words)):
         raise ValueError(_TARIFF_FORM)
-    return Band(" ".join(hours.split()), stretches, price(amount))
+    return Band(words, stretches, price(amount))
 
 
 def _refuse_overlap(bands: tuple[Band, ...]) -> None:

@@ -9,6 +9,7 @@ from clues_engine.site import values
         {"Mon-Fri 08:00-22:00": 0.28, "Sat, Sun": "0.12"},
         [{"Mon-Fri 08:00-22:00": 0.28}, "Sat, Sun = 0.12"],
         "Mon-Fri 08:00-22:00 = 0.28; Sat, Sun = 0.12",
+        "Mon-Fri 08:00-22:00 = 0.28; Sat, Sun = 0.12".replace(" ", "\N{NO-BREAK SPACE}"),
         "Mon-Fri 08:00-22:00=0.28,Sat, Sun=.12;",
         "Mon-Fri 08:00-22:00: 0.28\nSat, Sun: 0.12\n",
         "{'Mon-Fri 08:00-22:00': 0.28, 'Sat, Sun': 0.12}",

@@ -60,3 +60,8 @@ def test_word_that_yaml_made_a_boolean_is_refused_in_a_command():
 
 def test_blanks_count_in_a_password():
     assert values.secret(" pass ") == " pass "
+
+
+def test_store_is_not_looked_for_under_a_name_that_ends_in_a_comment():
+    with pytest.raises(ValueError, match="absolute path"):
+        values.state_url("/var/lib/clues/state.db  # checked")
