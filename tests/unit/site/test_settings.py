@@ -11,7 +11,9 @@ def test_reference_page_is_current():
 
 
 def test_defaults_of_the_table_are_those_of_the_model():
-    assert build_site(["n1"], {"n1": {"clues_policy": "timeout"}}) == Site(hosts=(Host(name="n1", node_name="n1", address="n1"),))
+    assert build_site(["n1"], {"n1": {"clues_policy": "timeout"}}) == Site(
+        hosts=(Host(name="n1", node_name="n1", address="n1"),)
+    )
 
 
 def test_fields_of_pool_and_site_settings_have_that_scope_in_the_table():

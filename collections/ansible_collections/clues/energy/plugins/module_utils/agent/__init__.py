@@ -1,0 +1,1 @@
+"""The program that runs on nodes, as `clues-checkpoint`. It needs Python 3.9 and nothing else."""
