@@ -42,6 +42,8 @@ class Machine:
     boots: bool = True
     obeys: bool = True
     healthy: bool = True
+    owner: str | None = None
+    guarded_until: float | None = None
     bmc: str = "fine"  # or "dead"; "mute" obeys a command and loses the reply; "deaf" is read but takes no command
 
     def is_up(self, now):
@@ -149,10 +151,10 @@ class World:
         """The steps of the playbook, in its order."""
         Steps(work).on_controller(self.switch)
         for name in work.actions.check:
-            Steps(work).check_on_node(name, lambda name=name: self._check(name))
+            Steps(work).check_on_node(name, lambda name=name: self._lend(work, name) or self._check(name))
         to_stop = Steps(work).to_stop(on_node=True)
         for name in to_stop:
-            Steps(work).before_stop_on_node(name, lambda name=name: self._log_in(name))
+            Steps(work).before_stop_on_node(name, lambda name=name: self._rehearse(name))
         Steps(work).close_for_stop_on_node()
         for name in to_stop:
             Steps(work).stop_on_node(name, lambda name=name: self._stop_on_node(work.hosts[name]))
@@ -189,6 +191,20 @@ class World:
         up = self.machines[name].is_up(self.now)
         return Outcome(ok=up, reachable=up, message="" if up else "no route to host")
 
+    def _rehearse(self, name):
+        owner = self.machines[name].owner
+        return Outcome(ok=False, sent=False, owner=owner) if owner else self._log_in(name)
+
+    def _lend(self, work, name):
+        machine = self.machines[name]
+        if name not in work.actions.lend or not machine.is_up(self.now) or not machine.healthy:
+            return None
+        self.calls.append(("lend", name))
+        if machine.owner and not Steps(work).is_in_service(name):
+            return Outcome(ok=False, owner=machine.owner)
+        machine.guarded_until = work.actions.lend[name]
+        return Outcome(ok=True)
+
     def _check(self, name):
         self.calls.append(("check", name))
         login = self._log_in(name)
@@ -197,7 +213,7 @@ class World:
     def _stop_on_node(self, host):
         self.before_call("off", [host.name])
         self.calls.append(("stop_on_node", host.name))
-        login = self._log_in(host.name)
+        login = self._rehearse(host.name)
         if login.ok:
             self.machines[host.name].keeps_daemon = host.sleep is not Sleep.POWEROFF
             self._shut_down(self.machines[host.name])

@@ -8,7 +8,7 @@ import sys
 import click
 
 from clues_engine import __version__
-from clues_engine.cli import explain, native, orders, passes, prime, replay, report, saved, setup
+from clues_engine.cli import checkpoint, explain, native, orders, passes, prime, release, replay, report, saved, setup
 from clues_engine.cli.output import complain
 from clues_engine.model.errors import CluesError
 
@@ -24,7 +24,7 @@ def clues() -> None:
     """
 
 
-for _module in (passes, explain, orders, saved, setup, native, replay, report, prime):
+for _module in (passes, explain, orders, saved, setup, native, replay, report, prime, release, checkpoint):
     for _command in _module.COMMANDS:
         clues.add_command(_command)
 

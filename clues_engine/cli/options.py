@@ -4,7 +4,7 @@ import functools
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
@@ -12,6 +12,16 @@ from clues_engine.model.errors import InputError
 from clues_engine.site.source import Source, memory_file
 
 Command = Callable[..., int | None]
+
+_T = TypeVar("_T")
+
+
+def parsed(option: str, text: str, parse: Callable[[str], _T]) -> _T:
+    try:
+        return parse(text)
+    except ValueError as error:
+        raise InputError(f"{option} cannot be {text!r}: {error}") from None
+
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, alone on standard output.")
 check = click.option("-C", "--check", is_flag=True, help="Say what would be done, and touch nothing.")

@@ -3,18 +3,21 @@
 import signal
 import threading
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from clues_engine.cli import options
 from clues_engine.cli.output import complain, say, say_json, warn
 from clues_engine.model.bulk import in_bulk
+from clues_engine.model.errand import Handover
 from clues_engine.model.errors import CluesError, InputError, SchedulerError
 from clues_engine.model.plan import Moment, Orders, Plan, Result
 from clues_engine.model.state import State
 from clues_engine.model.units import parse_duration
-from clues_engine.report import summary
+from clues_engine.report import handover, summary
 from clues_engine.site import cache
 from clues_engine.site.source import Source
 
@@ -38,7 +41,11 @@ def reconcile(source: Source, check: bool, as_json: bool, watch: bool, interval:
         raise InputError(f"--interval cannot be {interval!r}: {error}") from None
     printer = _Printer(as_json, quiet, watch)
     if not watch:
-        return printer.tell(*_one_pass(source, check), check)
+        plan, result, notes = _one_pass(source, check)
+        if as_json:
+            return printer.tell(plan, result, notes, check, *_follow_up(source, result))
+        code = printer.tell(plan, result, notes, check)
+        return max(code, printer.tell_handover(*_follow_up(source, result)))
     # A wrong inventory is refused at the start. Later, the loop outlives a bad edit.
     cache.load(source)
     stop = threading.Event()
@@ -50,6 +57,9 @@ def reconcile(source: Source, check: bool, as_json: bool, watch: bool, interval:
         except CluesError as error:
             plan, result, notes = None, Result(errors=(str(error),)), []
         printer.tell(plan, result, notes, check)
+        if result.to_release or result.to_empty:
+            # It takes minutes, in which other nodes must still be woken.
+            threading.Thread(target=lambda left=result: printer.tell_handover(*_follow_up(source, left))).start()
         acted = plan is not None and not check and plan.actions.needing_ansible() and not result.errors
         stop.wait(max(interval_s, 0 if acted else min(60, _REST_FACTOR * (time.monotonic() - started))))
     return 0
@@ -71,6 +81,19 @@ def _one_pass(source: Source, check: bool) -> tuple[Plan | None, Result, list[st
     return done.outlook.plan, done.result, []
 
 
+def _follow_up(source: Source, result: Result) -> tuple[Handover | None, list[str]]:
+    """Do the release, or the emptying of a node, that a pass has begun."""
+    if not (result.to_release or result.to_empty):
+        return None, []
+    from clues_engine.control.errands.sending import follow_up
+
+    try:
+        done = follow_up(cache.load(source).site, source, result)
+    except CluesError as error:
+        return None, [str(error)]
+    return done, handover.failures(done) if done else []
+
+
 def _preview(source: Source) -> tuple[Plan, Result]:
     from clues_engine.control.observe import observe
     from clues_engine.store.store import Store
@@ -88,8 +111,21 @@ class _Printer:
         self._as_json, self._quiet, self._watch = as_json, quiet, watch
         self._last: object = None
 
-    def tell(self, plan: Plan | None, result: Result, notes: list[str], check: bool) -> int:
-        would = (summary.plan_lines(plan) if check else summary.dry_run_lines(plan)) if plan else []
+    def tell(
+        self,
+        plan: Plan | None,
+        result: Result,
+        notes: list[str],
+        check: bool,
+        done: Handover | None = None,
+        failures: Sequence[str] = (),
+    ) -> int:
+        result = replace(result, errors=(*result.errors, *failures), exit_code=max(result.exit_code, bool(failures)))
+        would = (
+            ([*summary.plan_lines(plan), *summary.release_lines(plan)] if check else summary.dry_run_lines(plan))
+            if plan
+            else []
+        )
         warnings = [*notes, *(plan.warnings if plan else ())]
         news = (plan and (plan.wake, plan.sleep, plan.open), result, warnings)
         if self._watch and news == self._last:
@@ -97,6 +133,7 @@ class _Printer:
         self._last = news
         if self._as_json:
             document = summary.plan_json(plan) | summary.result_json(result) | {"warnings": warnings}
+            document |= {"handover": handover.as_json(done)} if done else {}
             say_json(document, one_line=self._watch)
         elif not self._quiet:
             lines = [*summary.result_lines(result), *would]
@@ -107,6 +144,14 @@ class _Printer:
             warn(warnings)
         complain(*result.errors)
         return result.exit_code
+
+    def tell_handover(self, done: Handover | None, failures: Sequence[str]) -> int:
+        if done and self._as_json:
+            say_json({"handover": handover.as_json(done), "errors": failures}, one_line=True)
+        elif done and not self._quiet:
+            say(handover.lines(done))
+        complain(*failures)
+        return int(bool(failures))
 
 
 @click.command()
@@ -125,7 +170,7 @@ def plan(source: Source, as_json: bool, saved: Path | None) -> int:
     if as_json:
         say_json(summary.plan_json(decided))
     else:
-        say([*summary.plan_lines(decided), *summary.kept_lines(decided)])
+        say([*summary.plan_lines(decided), *summary.release_lines(decided), *summary.kept_lines(decided)])
     warn(decided.warnings)
     complain(*result.errors)
     return result.exit_code

@@ -64,7 +64,8 @@ class Gate:
         with journal.writing():
             for name, node in nodes.items():
                 # Closing overwrites the reason, so a node that someone drained a moment ago must be seen here.
-                if node.closed or node.busy or node.condition or node.saving or not node.responding:
+                is_taken = node.closed and not (node.ours and journal[name].phase is Phase.RELEASED)
+                if is_taken or node.busy or node.condition or node.saving or not node.responding:
                     journal.note(name, "keep", Outcome(ok=True, message=f"it has become {node.state}"), causes[name])
                 else:
                     journal.move(name, Event.CLOSE, cause=causes[name])
@@ -87,7 +88,7 @@ class Gate:
 
     def tell_power_saving(self) -> None:
         actions, scheduler = self._work.actions, self._scheduler
-        nodes = self.look([*actions.power_up, *actions.release, *actions.fence])
+        nodes = self.look([*actions.power_up, *actions.offer, *actions.fence])
 
         def those(causes: Mapping[str, str], *savings: Saving, closed: bool = False) -> dict[str, str]:
             """The nodes that are still empty, and in one of these states. ``closed`` admits closed ones too."""
@@ -103,7 +104,7 @@ class Gate:
         for name in to_mark:
             self._journal.update(name, marked=True)
         self._ask("mark", to_mark, partial(scheduler.close, reason=_NOT_OFF))
-        self._ask("release", those(actions.release, Saving.STOPPING), scheduler.end_power_down)
+        self._ask("offer", those(actions.offer, Saving.STOPPING), scheduler.end_power_down)
         self._ask("power_up", those(actions.power_up, Saving.OFF, closed=True), scheduler.power_up)
 
     def open(self) -> None:
@@ -120,7 +121,9 @@ class Gate:
         nodes = {
             name: node
             for name, node in self.look(sorted(ready)).items()
-            if node.ours and not node.condition and (node.is_heard() or name in checked)
+            if node.ours
+            and not node.condition
+            and (name in checked or (node.is_heard() and not self._work.hosts[name].lending))
         }
         if nodes:
             with journal.writing():

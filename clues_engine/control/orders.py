@@ -20,6 +20,7 @@ from clues_engine.model.plan import Orders
 from clues_engine.model.reasons import Reason
 from clues_engine.model.site import Site
 from clues_engine.model.state import Control, Entry, Mode, Pages, Phase
+from clues_engine.power.lending import OWNERS
 from clues_engine.store.store import LeaseHeld, Store
 
 _LEASE_WAIT_S = 120
@@ -40,6 +41,13 @@ def resolve(site: Site, node_sets: Collection[str]) -> frozenset[str]:
     if not names:
         raise InputError("name at least one node")
     return frozenset(known[name] for name in names)
+
+
+def to_release(site: Site, limit: Collection[str] | None, delay_s: float | None) -> Orders:
+    names = frozenset(host.name for host in site.hosts if host.lending and (limit is None or host.name in limit))
+    if not names:
+        raise InputError("none of these hosts is a workstation; clues_lend makes one")
+    return Orders(limit=names, release=names, release_delay_s=delay_s)
 
 
 def _operator() -> str:
@@ -70,7 +78,9 @@ def forget_failures(store: Store, names: Collection[str]) -> None:
     try:
         known = {name: record for name, record in store.state().records.items() if name in names}
         records = {
-            name: replace(each, boot_failures=0, stop_failures=0, distrusted=False, failed_at=None, error="")
+            name: replace(
+                each, boot_failures=0, stop_failures=0, distrusted=False, not_before=None, failed_at=None, error=""
+            )
             for name, each in known.items()
         }
         store.save(
@@ -152,7 +162,11 @@ def _is_met(order: Order, name: str, done: Pass) -> bool:
         return phase is Phase.ASLEEP or (not order.wait and (name in done.result.slept or phase is Phase.STOPPING))
     if phase is Phase.FOREIGN:
         return name in done.result.woken or (order.only_ours and not _has_our_mark(name, done.outlook))
-    return phase is Phase.AWAKE or (not order.wait and (name in done.result.woken or phase in _ON_ITS_WAY_UP))
+    return (
+        phase is Phase.AWAKE
+        or (phase in OWNERS and name not in done.outlook.plan.actions.check)
+        or (not order.wait and (name in done.result.woken or phase in _ON_ITS_WAY_UP))
+    )
 
 
 def _has_our_mark(name: str, outlook: Outlook) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from clues_engine.control.gate import Gate
+from clues_engine.control.loans import hand_back, note_emptying
 from clues_engine.control.observe import Outlook, observe
 from clues_engine.control.work import Journal, Work
 from clues_engine.model.errors import CluesError
@@ -67,7 +68,7 @@ def begin(site: Site, orders: Orders, pid: int, clock_offset_s: float = 0) -> tu
         hosts=hosts,
         hostnames=outlook.hostnames(hosts.values()),
         actions=actions,
-        ordered=orders.wake | orders.sleep,
+        ordered=orders.wake | orders.sleep | orders.release,
         blind=outlook.snapshot.blind,
         clock_offset_s=clock_offset_s,
     )
@@ -88,8 +89,11 @@ def finish(work: Work, failure: CluesError | None = None) -> Result:
     """Open what can be opened, whatever became of the playbook, and let go of the lease."""
     journal = Journal(work)
     errors = [message for message in (work.blind, str(failure or "")) if message]
+    to_release = {}
     try:
         gate = Gate(work, journal)
+        to_release = hand_back(work, journal, gate)
+        note_emptying(work, journal)
         gate.open()
         gate.tell_power_saving()
     except CluesError as error:
@@ -111,6 +115,9 @@ def finish(work: Work, failure: CluesError | None = None) -> Result:
         woken=did("power_on", work.actions.wake) | did("power_up", work.actions.power_up),
         slept=did("power_off", work.actions.sleep) | did("power_down", work.actions.sleep),
         opened=did(Event.OPEN, work.actions.open | work.actions.sleep),
+        closed=did(Event.WIND_DOWN, work.actions.wind_down),
+        to_release=to_release,
+        to_empty={} if errors else work.actions.empty,
         failed=frozenset(each.node for each in entries if each.node and not each.ok),
         errors=tuple(errors),
         exit_code=max([int(bool(errors)), failure.exit_code if failure else 0, *step_codes]),

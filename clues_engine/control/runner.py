@@ -43,7 +43,9 @@ def act(source: Source, work: Work) -> None:
     run_playbook("_act.yml", source, work, logins or {min(names)})
 
 
-def run_playbook(name: str, source: Source, work: Work, hosts: Collection[str]) -> list[dict[str, Any]]:
+def run_playbook(
+    name: str, source: Source, work: Work, hosts: Collection[str], more_s: float = 0
+) -> list[dict[str, Any]]:
     """Run one playbook on these hosts, and return what its tasks said. Raises the cause if it fails."""
     import ansible_runner
 
@@ -72,7 +74,7 @@ def run_playbook(name: str, source: Source, work: Work, hosts: Collection[str]) 
             playbook=str(_PLAYBOOKS / name),
             extravars={"_clues_work": str(folder / "work.json")},
             envvars=_environment(),
-            timeout=int(_BASE_TIMEOUT_S + len(work.hosts) * work.settings.power_timeout_s / 4),
+            timeout=int(_BASE_TIMEOUT_S + more_s + len(work.hosts) * work.settings.power_timeout_s / 4),
             settings={"pexpect_timeout": 1, "suppress_output_file": True},
             suppress_env_files=True,
             event_handler=on_event,

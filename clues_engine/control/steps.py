@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Literal
 
 from clues_engine.control.gate import Gate
+from clues_engine.control.loans import record_loan
 from clues_engine.control.work import Journal, Outcome, Work
 from clues_engine.model.errors import CluesError
 from clues_engine.model.ledger import Reading
@@ -21,7 +22,7 @@ _OFF_YET_UP = "its power is reported off while the scheduler sees it up; check t
 class Steps:
     def __init__(self, work: Work) -> None:
         self._hosts, self._actions, self._token = work.hosts, work.actions, work.token
-        self._journal = Journal(work)
+        self._work, self._journal = work, Journal(work)
         self._gate = Gate(work, self._journal)
 
     def on_controller(self, switch: Switch) -> None:
@@ -65,7 +66,7 @@ class Steps:
         return sorted({relay for name in names if (relay := self._hosts[name].wol_relay)})
 
     def to_stop(self, *, on_node: bool) -> list[str]:
-        refused = self._journal.of_this_pass([Event.SLEEP_REFUSED])
+        refused = self._journal.of_this_pass([Event.SLEEP_REFUSED, Event.OWNER_PRESENT])
         again = [name for name in self._actions.stop_again if self._journal[name].phase is Phase.STOPPING]
         return [
             name
@@ -77,7 +78,10 @@ class Steps:
         """Ask the node, before it is closed, whether it can sleep and be woken."""
         if name in self._actions.sleep and not (outcome := rehearse()).ok:
             with self._journal.writing():
-                self._journal.move(name, Event.SLEEP_REFUSED, outcome.message, cause=self._actions.sleep[name])
+                if outcome.owner:
+                    self._journal.move(name, Event.OWNER_PRESENT, outcome.owner, owner_at=self._journal.now())
+                else:
+                    self._journal.move(name, Event.SLEEP_REFUSED, outcome.message, cause=self._actions.sleep[name])
 
     def close_for_stop_on_node(self) -> None:
         self._secure(on_node=True)
@@ -86,14 +90,20 @@ class Steps:
         if name in self._journal.of_this_pass([Event.STOP]):
             self._stop(lambda *_: {name: stop()}, [name], "off")
 
+    def is_in_service(self, name: str) -> bool:
+        return self._journal[name].phase in (Phase.AWAKE, Phase.WINDING_DOWN)
+
     def check_on_node(self, name: str, check: Callable[[], Outcome]) -> None:
-        journal = self._journal
-        if journal[name].phase not in MOVES[Event.CAME_UP][0]:
+        """For a workstation in ``lend``, the check also starts its guard."""
+        journal, lends = self._journal, name in self._actions.lend
+        if journal[name].phase not in MOVES[Event.CAME_UP][0] and not lends:
             return
         with journal.writing():
             journal.update(name, answered_at=journal.now())
         outcome = check()
         with journal.writing():
+            if lends and record_loan(journal, self._work, name, outcome):
+                return
             if outcome.ok:
                 journal.move(name, Event.CAME_UP, outcome.message, exit_code=outcome.exit_code)
             elif outcome.reachable or journal[name].phase is not Phase.BOOTING:
@@ -167,6 +177,9 @@ class Steps:
         outcomes = self._call(switch, names, command)
         with journal.writing():
             for name, outcome in outcomes.items():
+                if outcome.owner:
+                    journal.move(name, Event.CALLED_OFF, outcome.owner, owner_at=journal.now())
+                    continue
                 # Only a first call that certainly never arrived lets a node go back into service at once.
                 if not outcome.ok and not outcome.sent and name in self._actions.sleep:
                     journal.move(name, Event.NOT_STOPPED, outcome.message, exit_code=outcome.exit_code)

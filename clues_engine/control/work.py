@@ -10,8 +10,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from clues_engine.model.errand import Errand
+from clues_engine.model.errors import CluesError
 from clues_engine.model.plan import Actions
-from clues_engine.model.scheduler import Access
+from clues_engine.model.scheduler import Access, SlurmAccess
 from clues_engine.model.site import Host, SiteSettings
 from clues_engine.model.state import Entry, Record
 from clues_engine.power.lifecycle import Event, move
@@ -31,6 +33,13 @@ class Work(Struct, frozen=True, kw_only=True):
     ordered: frozenset[str] = frozenset()
     blind: str | None = None
     clock_offset_s: float = 0
+    errand: Errand | None = None  # in place of a pass
+
+    @property
+    def slurm(self) -> SlurmAccess:
+        if not isinstance(self.access, SlurmAccess):
+            raise CluesError("only Slurm's jobs can be saved and moved")
+        return self.access
 
     def write(self, path: Path) -> None:
         path.write_bytes(msgspec.json.encode(self))
@@ -47,6 +56,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
     sent: bool = True  # a command was, or may have been, delivered
     powered: bool | None = None
     watts: float | None = None
+    owner: str | None = None  # the sign of a workstation's owner, for which nothing was done
+    notes: tuple[str, ...] = ()  # from its guard
     reachable: bool = True
     message: str = ""
     exit_code: int | None = None

@@ -19,6 +19,8 @@ class Orders(Struct, frozen=True, kw_only=True):
     wake: frozenset[str] = frozenset()
     sleep: frozenset[str] = frozenset()
     force: bool = False  # also power on ordered nodes that are not ours; they are never opened
+    release: frozenset[str] = frozenset()  # workstations whose window is to end now
+    release_delay_s: float | None = None
     controllers: frozenset[str] = frozenset()  # nodes that are the machine we run on
 
 
@@ -50,15 +52,22 @@ class Actions(Struct, frozen=True, kw_only=True):
     meter: dict[str, tuple[str, float | None]] = field(default_factory=dict)  # each with its pool and load
     # In native mode, where these and `sleep` are requests to Slurm:
     power_up: dict[str, str] = field(default_factory=dict)
-    release: dict[str, str] = field(default_factory=dict)  # off, so it need not sit out SuspendTimeout
+    offer: dict[str, str] = field(default_factory=dict)  # off, so it need not sit out SuspendTimeout
     fence: dict[str, str] = field(default_factory=dict)  # on, though Slurm takes it for off
+    # For workstations:
+    lend: dict[str, float] = field(default_factory=dict)  # among `check`, each with its window's end
+    wind_down: dict[str, str] = field(default_factory=dict)
+    release: dict[str, float] = field(default_factory=dict)  # each with its deadline
+    empty: dict[str, tuple[str, ...]] = field(default_factory=dict)  # any node, with the jobs to move off it
 
     def needing_ansible(self) -> set[str]:
         groups = (self.wake, self.wake_again, self.sleep, self.stop_again, self.cut, self.read_power, self.check)
         return set().union(*groups, self.meter)
 
     def nodes(self) -> set[str]:
-        return self.needing_ansible().union(self.open, self.power_up, self.release, self.fence)
+        return self.needing_ansible().union(
+            self.open, self.power_up, self.offer, self.fence, self.wind_down, self.release, self.empty
+        )
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -85,6 +94,10 @@ class Result(Struct, frozen=True, kw_only=True):
     woken: dict[str, str] = field(default_factory=dict)
     slept: dict[str, str] = field(default_factory=dict)
     opened: dict[str, str] = field(default_factory=dict)
+    closed: dict[str, str] = field(default_factory=dict)  # workstations, for their owners
+    # What takes minutes, and is left for the caller to do without the lease:
+    to_release: dict[str, float] = field(default_factory=dict)
+    to_empty: dict[str, tuple[str, ...]] = field(default_factory=dict)
     failed: frozenset[str] = frozenset()
     errors: tuple[str, ...] = ()
     exit_code: int = 0

@@ -26,6 +26,7 @@ class Reason(_Explained):
     KEEP_AWAKE = "keep_awake", "these are its pool's keep-awake hours"
     SPARE = "spare", "it is one of its pool's spares"
     FORECAST = "forecast", "the forecast expects a job to need it soon"
+    FOR_OWNER = "for_owner", "its owner is to find it awake"
 
     BUSY = "busy", "it holds work"
     PLANNED = "planned", "the scheduler plans to start a job on it"
@@ -34,6 +35,10 @@ class Reason(_Explained):
     NOT_IDLE_LONG_ENOUGH = "not_idle_long_enough", "it has not been idle for long enough"
     CYCLE_LIMIT = "cycle_limit", "it was woken clues_max_cycles_per_day times in the last 24 hours"
     MIN_AWAKE_TIME = "min_awake_time", "it has not been awake for long enough"
+    OWNER_PRESENT = "owner_present", "its owner is logged in or at work on it"
+    NOT_LENT = "not_lent", "it is its owner's now"
+    WINDING_DOWN = "winding_down", "it takes no new job, as it is soon its owner's again"
+    RELEASING = "releasing", "its jobs are being saved and requeued"
 
     NO_SCHEDULER = "no_scheduler", "it has no resource manager to say when it is idle"
     NOT_IN_SCHEDULER = "not_in_scheduler", "the scheduler has no node of this name; see clues_node_name"

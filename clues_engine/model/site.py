@@ -4,12 +4,12 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from clues_engine.model.hours import Window
+from clues_engine.model.lending import Lending
 from clues_engine.model.scheduler import Access, SlurmAccess
 from clues_engine.model.watts import TAURUS, PowerModel
 
 NODE_GROUP = "clues_nodes"
-DAY_MINUTES = 24 * 60
-WEEK_MINUTES = 7 * DAY_MINUTES
 
 
 class Power(StrEnum):
@@ -29,13 +29,6 @@ class Sleep(StrEnum):
 class SlurmMode(StrEnum):
     DRAIN = "drain"
     NATIVE = "native"
-
-
-class Window(Struct, frozen=True):
-    """A stretch of every week, in minutes of local time from Monday 00:00. It may run over the week's end."""
-
-    start_minute: int
-    minutes: int
 
 
 class Band(Struct, frozen=True):
@@ -58,6 +51,7 @@ class PoolSettings(Struct, frozen=True, kw_only=True, omit_defaults=True, cache_
     keep_awake: tuple[Window, ...] = ()
     timezone: str | None = None
     slurm_mode: SlurmMode = SlurmMode.DRAIN
+    consolidate: bool = False
 
 
 class Host(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -79,8 +73,16 @@ class Host(Struct, frozen=True, kw_only=True, omit_defaults=True):
     busy_watts: float | None = None
     power_model: PowerModel = TAURUS
     cpus: int | None = None
+    lending: Lending | None = None  # set for a workstation
+    keeps_images: bool = False
+    link_mb_s: float | None = None
     dry_run: bool = False
     problem: str | None = None  # why its power cannot be reached; the other hosts go on
+
+    @property
+    def may_resume(self) -> bool:
+        """Whether it can come back without a boot. An owner may suspend a workstation, whatever we do."""
+        return self.sleep is not Sleep.POWEROFF or self.lending is not None
 
     @property
     def is_native(self) -> bool:
@@ -107,6 +109,9 @@ class SiteSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     ignore_accounts: tuple[str, ...] = ()
     ignore_users: tuple[str, ...] = ()
     inventory_max_age_s: float = 300
+    checkpoint_bandwidth: tuple[float, ...] = (100,)
+    checkpoint_size_factors: tuple[tuple[float, float], ...] = ()
+    checkpoint_margin: float = 0.1
     price_per_kwh: float | None = None
     tariff: tuple[Band, ...] = ()
     currency: str | None = None

@@ -15,6 +15,9 @@ class Phase(StrEnum):
     OPENING = "opening"
     FAILED = "failed"
     FOREIGN = "foreign"
+    WINDING_DOWN = "winding_down"
+    RELEASING = "releasing"
+    RELEASED = "released"
 
 
 class Record(Struct, frozen=True, kw_only=True):
@@ -36,6 +39,10 @@ class Record(Struct, frozen=True, kw_only=True):
     stop_failures: int = 0
     distrusted: bool = False  # its BMC may be another machine's, so only an operator ends its quarantine
     marked: bool = False  # closed by us, in native mode, where a boot erases the mark
+    lent_until: float | None = None  # the window's end that a workstation's guard was given
+    release_by: float | None = None
+    owner_at: float | None = None  # when its owner last kept it from sleeping
+    not_before: float | None = None  # it is not lent, or emptied, before then
     failed_at: float | None = None
     error: str = ""
 

@@ -1,9 +1,6 @@
 """From site, snapshot, state and time to a plan."""
 
 from collections import defaultdict
-from typing import Any
-
-from msgspec.structs import replace
 
 from clues_engine.model.cluster import Saving, Snapshot
 from clues_engine.model.nodeset import fold
@@ -12,12 +9,13 @@ from clues_engine.model.reasons import Reason
 from clues_engine.model.site import Power, Site
 from clues_engine.model.state import Control, Mode, Pages, Phase, State
 from clues_engine.model.units import format_duration
-from clues_engine.power import explain, vetoes
+from clues_engine.power import explain, lending, vetoes
+from clues_engine.power.actions import Wishes, to_actions
 from clues_engine.power.capacity import Capacity, Tier
+from clues_engine.power.consolidation import node_to_empty
 from clues_engine.power.demand import Demand
 from clues_engine.power.eligibility import overlaps
 from clues_engine.power.hours import keeps_awake
-from clues_engine.power.metering import to_meter
 from clues_engine.power.policy import Timeout
 from clues_engine.power.pools import Standing, pools_of, spares, standings
 from clues_engine.power.survey import Survey
@@ -47,7 +45,7 @@ def decide(site: Site, snapshot: Snapshot, state: State, moment: Moment, orders:
 class _Decision:
     def __init__(self, site: Site, snapshot: Snapshot, state: State, moment: Moment, orders: Orders) -> None:
         self._site, self._snapshot, self._state, self._moment, self._orders = site, snapshot, state, moment, orders
-        self._survey = Survey(site, snapshot, state, moment.at)
+        self._survey = Survey(site, snapshot, state, orders, moment.at)
         self._views = {view.host.name: view for view in self._survey.views}
         self._by_node = {view.node.name: view for view in self._survey.views}
         self._pools = pools_of(self._survey.views)
@@ -83,8 +81,10 @@ class _Decision:
         """Many failed boots stop all sleeping: whatever we sleep next may not come back either."""
         control, now = self._state.control, self._moment.at
         since = max(control.since or 0, now - _FAILED_BOOT_MEMORY_S)
+        # A workstation that its owner switched off says nothing about the sleep that we give.
+        slept = (view for view in self._views.values() if not view.host.lending or view.record.stopped_at)
         failing = [
-            name for name, v in self._views.items() if v.record.boot_failures and (v.record.failed_at or 0) > since
+            view.host.name for view in slept if view.record.boot_failures and (view.record.failed_at or 0) > since
         ]
         if control.mode is Mode.RUNNING and len(failing) >= self._site.settings.max_failed_boots:
             return Control(Mode.NO_SLEEP, f"{fold(failing)} failed to boot within an hour", now)
@@ -94,7 +94,7 @@ class _Decision:
         return vetoes.hands_off(view, self._context)
 
     def _want(self, node_name: str, fate: Fate) -> None:
-        if view := self._by_node.get(node_name):
+        if (view := self._by_node.get(node_name)) and view.is_lent:
             self._context.wanted.setdefault(view.host.name, fate)
 
     def want_awake(self) -> None:
@@ -110,6 +110,9 @@ class _Decision:
             if asked and not each.floating and overlaps(each, now, now + settings.wake_ahead_s):
                 for name in each.nodes:
                     self._want(name, Fate(Reason.RESERVATION, each.name))
+        for view in self._in_phase(Phase.ASLEEP, Phase.FAILED):
+            if lending.is_due_for_owner(view, now, settings.wake_ahead_s):
+                self._context.wanted.setdefault(view.host.name, Fate(Reason.FOR_OWNER))
         reserved = self._demand.eligibility.reserved(now, now)
         for name, pool in self._pools.items():
             self._follow_policy(name, pool, standings(pool, capacity, reserved, self._demand.claims))
@@ -163,6 +166,8 @@ class _Decision:
             # A power command with no status may be a button, which would switch a running node off.
             harmless = not view.node.responding or view.host.reads_power or view.host.power is Power.WOL
             return forced and harmless and not vetoes.against_wake(view, self._context)
+        if not view.is_lent:
+            return phase in (Phase.ASLEEP, Phase.FAILED) and not vetoes.against_wake(view, self._context)
         if self._tiers.get(view.node.name, Tier.OPEN) < Tier.ASLEEP or Chore.FENCE in self._chores[name]:
             return False
         if view.follows_slurm():
@@ -179,8 +184,11 @@ class _Decision:
         for view in self._in_phase(Phase.AWAKE):
             if refusal := vetoes.against_sleep(view, self._context) or self._hands_off(view):
                 self._fates[view.host.name] = refusal
-            else:
+            elif not self._chores[view.host.name]:
                 due.append(view)
+            else:
+                self._fates[view.host.name] = Fate(Reason.OPENING if view.is_lent else Reason.WINDING_DOWN)
+        due += filter(self._sleeps_after_release, self._in_phase(Phase.RELEASED))
         for view in sorted(due, key=lambda view: (-(view.host.busy_watts or 0), -vetoes.idle_for_s(view, now))):
             name = view.host.name
             if slots[view.host.dry_run] <= 0:
@@ -188,14 +196,24 @@ class _Decision:
                 continue
             slots[view.host.dry_run] -= 1
             idle = Fate(Reason.IDLE, format_duration(vetoes.idle_for_s(view, now)))
+            idle = idle if view.is_lent else Fate(Reason.NOT_LENT, "clues_after_release is asleep")
             self._fates[name] = _ORDERED_ASLEEP if name in self._orders.sleep else idle
             self._sleep[name] = str(self._fates[name])
+
+    def _sleeps_after_release(self, view: View) -> bool:
+        context = self._context
+        is_due = view.host.name in self._orders.sleep or (
+            lending.is_due_to_sleep(view) and context.control.mode is Mode.RUNNING
+        )
+        return is_due and not (
+            self._chores[view.host.name] or self._hands_off(view) or vetoes.first(vetoes.SLEEP_SAFETY, view, context)
+        )
 
     def open(self) -> None:
         """Open what is up, but hold a wide job's nodes until the last is, or small jobs would take them one by one."""
         for view in self._views.values():
             up = view.node.ours and view.record.phase in (Phase.READY, Phase.OPENING)
-            if (up or Chore.CHECK in self._chores[view.host.name]) and not self._hands_off(view):
+            if (up or Chore.CHECK in self._chores[view.host.name]) and view.is_lent and not self._hands_off(view):
                 self._open[view.host.name] = view.record.cause
         nearly_up = set(self._open)
         for gang in self._demand.gangs.values():
@@ -230,13 +248,16 @@ class _Decision:
                 if chore is not Chore.READ_POWER or name not in self._wake:
                     self._upkeep[chore][name] = view.record.cause
 
-    def _to_meter(self, actions: Actions) -> dict[str, tuple[str, float | None]]:
-        acted_on = actions.nodes()
-        pools = {
-            name: [view for view in pool if view.host.name not in acted_on and not self._hands_off(view)]
-            for name, pool in self._pools.items()
-        }
-        return to_meter(pools, self._state.metered_at, self._moment.at)
+    def _to_empty(self) -> dict[str, tuple[str, ...]]:
+        if self._context.control.mode is not Mode.RUNNING:
+            return {}
+        views = (
+            view for view in self._views.values() if view.host.pool_settings.consolidate and not self._hands_off(view)
+        )
+        wanted = self._context.wanted
+        views = (view for view in views if view.host.name not in wanted and not self._snapshot.is_head(view.node.name))
+        found = node_to_empty(views, self._snapshot, self._capacity, self._demand.eligibility, self._moment.at)
+        return {found[0].host.name: found[1]} if found else {}
 
     def plan(self) -> Plan:
         fates = {}
@@ -252,24 +273,18 @@ class _Decision:
             if (fate := fates[name]).reason in (Reason.IDLE, Reason.NOT_IDLE_LONG_ENOUGH, Reason.NOT_NEEDED):
                 fates[name] = Fate(fate.reason, f"{fate.detail}; {note}".removeprefix("; "))
 
-        def for_real(causes: dict[str, str]) -> dict[str, str]:
-            return {name: cause for name, cause in causes.items() if not self._views[name].host.dry_run}
-
-        wake = for_real(self._wake)
-        through_slurm = {name for name in wake if self._views[name].is_woken_by_slurm()}
-        upkeep: dict[str, Any] = {chore.name.lower(): for_real(causes) for chore, causes in self._upkeep.items()}
-        actions = Actions(
-            wake={name: cause for name, cause in wake.items() if name not in through_slurm},
-            power_up={name: cause for name, cause in wake.items() if name in through_slurm},
-            sleep=for_real(self._sleep),
-            open=for_real(self._open),
-            together=tuple(names for names in self._together if len(names) > 1),
-            **upkeep,
+        wishes = Wishes(
+            wake=self._wake, sleep=self._sleep, open=self._open, together=self._together, upkeep=self._upkeep
         )
-        if self._site.settings.read_watts and actions.needing_ansible() and not (wake or actions.wake_again):
-            actions = replace(actions, meter=self._to_meter(actions))
+        actions = to_actions(wishes, self._pools, self._context, self._state.metered_at)
+        if not (actions.nodes() or self._snapshot.blind):
+            actions = Actions(empty=self._to_empty())
         strays = tuple(node.name for node in self._snapshot.nodes if node.ours and node.name not in self._by_node)
-        held_by_dry_run = (self._wake.keys() | self._open.keys()) - wake.keys() - actions.open.keys()
+        held_by_dry_run = [
+            name
+            for name in (*self._wake, *self._open)
+            if self._views[name].host.dry_run and self._views[name].record.phase is not Phase.AWAKE
+        ]
         return Plan(
             wake=tuple(self._wake),
             sleep=tuple(self._sleep),

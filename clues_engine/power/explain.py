@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 
+from clues_engine.checkpoint.calendar import windows_from
 from clues_engine.model.cluster import Saving
 from clues_engine.model.nodeset import fold
 from clues_engine.model.plan import Fate
@@ -13,6 +14,12 @@ from clues_engine.power import vetoes
 from clues_engine.power.view import View
 
 _WORTH_A_WARNING = {Reason.NOT_IN_SCHEDULER, Reason.QUARANTINED, Reason.POWER_MISMATCH}
+_FOR_OWNER = {
+    Phase.WINDING_DOWN: Reason.WINDING_DOWN,
+    Phase.RELEASING: Reason.RELEASING,
+    Phase.RELEASED: Reason.NOT_LENT,
+    Phase.ASLEEP: Reason.NOT_LENT,
+}
 
 
 def resting_fate(view: View, context: vetoes.Context, hands_off: Fate | None) -> Fate:
@@ -21,6 +28,10 @@ def resting_fate(view: View, context: vetoes.Context, hands_off: Fate | None) ->
     if record.phase is Phase.FOREIGN:
         reason = Reason.UNUSUAL_STATE if node.condition else Reason.NOT_OURS if node.closed else Reason.NOT_RESPONDING
         return Fate(reason, "; ".join(filter(None, (node.reason or node.state, record.error))))
+    if record.phase in _FOR_OWNER and not view.is_lent:
+        return Fate(_FOR_OWNER[record.phase], _lent_again(view, context.now))
+    if record.phase in (Phase.WINDING_DOWN, Phase.RELEASING, Phase.RELEASED):
+        return hands_off or Fate(Reason.RELEASING if record.phase is Phase.RELEASING else Reason.OPENING)
     if record.phase is Phase.CLOSING:
         return Fate(Reason.STOP_PENDING)
     if record.phase is Phase.ASLEEP and view.follows_slurm() and node.saving is not Saving.OFF:
@@ -38,6 +49,21 @@ def resting_fate(view: View, context: vetoes.Context, hands_off: Fate | None) ->
     if record.phase is Phase.STOPPING:
         return Fate(Reason.STOPPING, so_far)
     return Fate(Reason.BOOTING, f"{so_far}: {record.cause}")
+
+
+def _lent_again(view: View, now: float) -> str:
+    lending, record = view.host.lending, view.record
+    assert lending
+    earliest = max(now, record.not_before or 0)
+    starts = (
+        max(span.start, earliest)
+        for span in windows_from(lending, earliest)
+        if span.end - lending.close_ahead_s > earliest
+    )
+    wait = next(
+        (f"lent again in {format_duration(start - now)}" for start in starts), "not lent in the next five weeks"
+    )
+    return "; ".join(filter(None, (record.error or (record.cause if (record.not_before or 0) > now else ""), wait)))
 
 
 def warnings(

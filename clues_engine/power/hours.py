@@ -3,8 +3,9 @@
 from datetime import datetime, timedelta, timezone
 from zoneinfo import ZoneInfo
 
+from clues_engine.model.hours import DAY_MINUTES, WEEK_MINUTES
 from clues_engine.model.plan import Moment
-from clues_engine.model.site import DAY_MINUTES, WEEK_MINUTES, PoolSettings
+from clues_engine.model.site import PoolSettings
 
 
 def keeps_awake(settings: PoolSettings, moment: Moment, ahead_s: float) -> bool:

@@ -26,6 +26,10 @@ class Event(StrEnum):
     OPENED = "opened"
     TOLD_TO_STOP = "told_to_stop"
     IN_SERVICE = "in_service"
+    OWNER_PRESENT = "owner_present"
+    WIND_DOWN = "wind_down"
+    RELEASE = "release"
+    RELEASED = "released"
     FOUND_ASLEEP = "found_asleep"
     FOUND_STOPPING = "found_stopping"
     FOUND_UP = "found_up"
@@ -34,11 +38,13 @@ class Event(StrEnum):
 
 
 _UNMARKED = {Phase.AWAKE, Phase.FOREIGN}
+_CHECKED = set(Phase) - _UNMARKED - {Phase.CLOSING, Phase.STOPPING}
 
-# Event: the phases that it may leave, and the phase that it enters.
-MOVES: dict[Event, tuple[set[Phase], Phase]] = {
-    Event.CLOSE: ({Phase.AWAKE}, Phase.CLOSING),
-    Event.SLEEP_REFUSED: ({Phase.AWAKE}, Phase.AWAKE),
+# Event: the phases that it may leave, and the phase that it enters, if it does not stay.
+MOVES: dict[Event, tuple[set[Phase], Phase | None]] = {
+    Event.CLOSE: ({Phase.AWAKE, Phase.RELEASED}, Phase.CLOSING),
+    Event.SLEEP_REFUSED: ({Phase.AWAKE, Phase.RELEASED}, None),
+    Event.OWNER_PRESENT: ({Phase.AWAKE, Phase.RELEASED}, None),
     Event.CALLED_OFF: ({Phase.CLOSING, Phase.STOPPING}, Phase.READY),
     Event.STOP: ({Phase.CLOSING, Phase.STOPPING}, Phase.STOPPING),
     Event.CUT: ({Phase.STOPPING, Phase.FAILED}, Phase.STOPPING),
@@ -46,10 +52,14 @@ MOVES: dict[Event, tuple[set[Phase], Phase]] = {
     Event.NOT_STOPPED: ({Phase.STOPPING, Phase.ASLEEP, Phase.FAILED}, Phase.READY),
     Event.STOP_HUNG: ({Phase.STOPPING}, Phase.FAILED),
     Event.WAKE: ({Phase.ASLEEP, Phase.FAILED}, Phase.BOOTING),
-    Event.CAME_UP: ({Phase.BOOTING, Phase.ASLEEP, Phase.FAILED, Phase.READY, Phase.OPENING}, Phase.READY),
+    Event.CAME_UP: (_CHECKED, Phase.READY),
     Event.BOOT_FAILED: ({Phase.BOOTING, Phase.READY, Phase.OPENING, Phase.ASLEEP, Phase.FAILED}, Phase.FAILED),
     Event.OPEN: ({Phase.READY, Phase.OPENING}, Phase.OPENING),
     Event.OPENED: ({Phase.OPENING}, Phase.AWAKE),
+    # A workstation goes back to its owner.
+    Event.WIND_DOWN: (_CHECKED | _UNMARKED, Phase.WINDING_DOWN),
+    Event.RELEASE: (_CHECKED | _UNMARKED, Phase.RELEASING),
+    Event.RELEASED: (_CHECKED, Phase.RELEASED),
     # In native mode Slurm says when a node is to stop, and takes it back by itself.
     Event.TOLD_TO_STOP: (set(Phase) - {Phase.STOPPING, Phase.ASLEEP, Phase.FAILED}, Phase.STOPPING),
     Event.IN_SERVICE: ({Phase.READY}, Phase.AWAKE),
@@ -63,6 +73,7 @@ MOVES: dict[Event, tuple[set[Phase], Phase]] = {
 }
 
 _STOP_FAILURES = {Event.SLEEP_REFUSED, Event.NOT_STOPPED, Event.STOP_HUNG}
+_TRIES_TO_SLEEP = {Event.CLOSE, Event.SLEEP_REFUSED, Event.OWNER_PRESENT}
 _MAX_BACK_OFF_S = 3600
 _MAX_QUARANTINE_S = 86400
 
@@ -93,8 +104,11 @@ def move(
     sources, target = MOVES[event]
     if record.phase not in sources:
         raise ValueError(f"{name}: {event} cannot happen to a node that is {record.phase}")
-    cause = cause or record.cause
+    target, cause = target or record.phase, cause or record.cause
     changes = {"answered_at": None, **_side_effects(record, event, now, output), **fields}
+    # An unmarked workstation may have lost its guard. One that is released gets one try at sleeping.
+    if event in (Event.TAKEN, Event.RETURNED) or (record.phase is Phase.RELEASED and event in _TRIES_TO_SLEEP):
+        changes["lent_until"] = None
     failed = event is Event.BOOT_FAILED or event in _STOP_FAILURES
     entry = Entry(
         at=now, node=name, event=event, before=record.phase, after=target, cause=cause, ok=not failed, output=output

@@ -20,7 +20,7 @@ def pools_of(views: Iterable[View]) -> dict[str, list[View]]:
             named[host.pool].append(view)
         else:
             shape = (node.cpus, node.memory_mb, node.gres, node.features)
-            alike[frozenset(node.partitions), shape, host.pool_settings].append(view)
+            alike[frozenset(node.partitions), shape, host.pool_settings, host.lending].append(view)
     for members in alike.values():
         named[f"like-{members[0].host.name}"].extend(members)
     return named

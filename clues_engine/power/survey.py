@@ -5,9 +5,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from clues_engine.model.cluster import Condition, Snapshot
-from clues_engine.model.site import Site, Sleep
+from clues_engine.model.plan import Orders
+from clues_engine.model.site import Site
 from clues_engine.model.state import Entry, Phase, Record, State
 from clues_engine.model.units import format_duration
+from clues_engine.power.lending import OWNERS, Lender, with_window
 from clues_engine.power.lifecycle import Event, move
 from clues_engine.power.native import Follower, as_managed
 from clues_engine.power.view import View
@@ -22,19 +24,24 @@ _CLOCK_SLACK_S = 5
 class Survey:
     """The views of all hosts that the scheduler knows, and the transitions that led to them."""
 
-    def __init__(self, site: Site, snapshot: Snapshot, state: State, now: float) -> None:
+    def __init__(self, site: Site, snapshot: Snapshot, state: State, orders: Orders, now: float) -> None:
         self.entries: list[Entry] = []
         self.views: list[View] = []
         self._now = now
         # Twice the scheduler's own time-out, after which an answer cannot be a stale one.
         self._notice_s = float("inf") if snapshot.notice_s is None else 2 * snapshot.notice_s
         nodes = {node.name: node for node in snapshot.nodes}
-        follower = Follower(self._move, now)
+        follower, lender = Follower(self._move, now), Lender(self._move, now)
         for host in site.hosts:
             if host.scheduled and (node := nodes.get(host.node_name)):
                 record = _not_after(state.records.get(host.name, _NEW), now)
                 view = View(host, as_managed(host, node, record), record)
-                if not (host.is_native and follower.advance(view)):
+                if host.lending:
+                    with_window(view, orders, now)
+                    if not lender.advance(view, host.lending):
+                        self._advance(view)
+                        lender.advance(view, host.lending)
+                elif not (host.is_native and follower.advance(view)):
                     self._advance(view)
                 if view.record.marked != (host.is_native and view.node.ours):
                     view.record = replace(view.record, marked=not view.record.marked)
@@ -51,6 +58,9 @@ class Survey:
         if not node.ours or (node.condition and not will_reboot):
             self._without_mark(view)
             return
+        # It has ceased to be a workstation.
+        if view.record.phase in OWNERS:
+            self._move(view, Event.CAME_UP if node.is_heard() else Event.FOUND_ASLEEP)
         if view.record.phase in (Phase.AWAKE, Phase.FOREIGN):
             self._adopt(view)
         if not node.responding and not view.record.seen_down:
@@ -164,7 +174,7 @@ class Survey:
 
     def _ready(self, view: View) -> None:
         # A node that passed our own check may still be missed by the scheduler, which pings it when it is opened.
-        if not view.node.responding and view.host.sleep is Sleep.POWEROFF:
+        if not view.node.responding and not view.host.may_resume:
             self._move(view, Event.BOOT_FAILED, "it went down again before it was opened")
 
 

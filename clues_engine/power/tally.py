@@ -21,6 +21,7 @@ _COLUMNS = {
     Phase.BOOTING: "booting_s",
     Phase.FAILED: "other_s",
     Phase.FOREIGN: "other_s",
+    Phase.RELEASED: "other_s",
 }
 
 
@@ -54,6 +55,8 @@ def _uses(name: str, pool: list[View], jobs: int, start: float, end: float) -> I
         nodes: dict[str, float] = defaultdict(float)
         for view in views:
             column = _COLUMNS.get(view.record.phase) or ("busy_s" if view.node.busy else "idle_s")
+            # What a workstation draws outside its window is not our doing.
+            column = "other_s" if view.host.lending and not view.window and column != "busy_s" else column
             nodes[column] += 1
             nodes["work_s"] += view.load() if column == "busy_s" else 0
         for period in range(int(start // PERIOD_S), int(-(-end // PERIOD_S)))[::-1]:

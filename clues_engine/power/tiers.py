@@ -10,6 +10,7 @@ from clues_engine.power.upkeep import Chore
 from clues_engine.power.view import View
 
 _BY_PHASE = {Phase.AWAKE: Tier.OPEN, Phase.OPENING: Tier.READY, Phase.READY: Tier.READY, Phase.BOOTING: Tier.BOOTING}
+_BY_PHASE |= {Phase.WINDING_DOWN: Tier.READY, Phase.RELEASED: Tier.READY}
 _BY_SAVING = {Saving.STOPPING: Tier.STOPPING, Saving.WAKE_ASKED: Tier.BOOTING, Saving.BOOTING: Tier.BOOTING}
 
 
@@ -28,6 +29,8 @@ def tiers(by_node: Mapping[str, View], chores: Mapping[str, list[Chore]], contex
 
 def _tier(view: View, chores: list[Chore], context: vetoes.Context) -> Tier | None:
     record = view.record
+    if not view.is_lent or record.phase is Phase.RELEASING:
+        return None
     if view.follows_slurm() and view.node.saving in _BY_SAVING:
         return None if view.node.closed else _BY_SAVING[view.node.saving]
     if record.phase in _BY_PHASE:

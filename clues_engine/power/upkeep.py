@@ -5,9 +5,9 @@ from enum import Enum, auto
 from clues_engine.model.cluster import Saving
 from clues_engine.model.plan import Fate
 from clues_engine.model.reasons import Reason
-from clues_engine.model.site import Power, Sleep
+from clues_engine.model.site import Power
 from clues_engine.model.state import Mode, Phase
-from clues_engine.power import vetoes
+from clues_engine.power import lending, vetoes
 from clues_engine.power.vetoes import Context
 from clues_engine.power.view import View
 
@@ -22,11 +22,14 @@ class Chore(Enum):
     CUT = auto()
     READ_POWER = auto()
     CHECK = auto()
-    RELEASE = auto()
+    OFFER = auto()
+    WIND_DOWN = auto()
     FENCE = auto()
 
 
 def chores(view: View, context: Context) -> list[Chore]:
+    if view.host.lending and (todo := _for_workstation(view, context)) is not None:
+        return todo
     if vetoes.first(vetoes.WAKE_SAFETY, view, context):
         return []
     match view.record.phase:
@@ -36,17 +39,28 @@ def chores(view: View, context: Context) -> list[Chore]:
             return _booting(view, context)
         case Phase.ASLEEP | Phase.FAILED:
             return [*_down(view, context), *(_for_slurm(view) if view.follows_slurm() else ())]
-        case Phase.READY | Phase.OPENING if (
-            view.node.ours and not view.node.is_heard() and view.host.sleep is not Sleep.POWEROFF
-        ):
+        case Phase.READY | Phase.OPENING if view.node.ours and not view.node.is_heard() and view.host.may_resume:
             # Our login is the only sign of life, so it must be fresh when the node is opened.
             return [Chore.CHECK]
     return []
 
 
+def _for_workstation(view: View, context: Context) -> list[Chore] | None:
+    """A workstation is opened only just after a login has started its guard. None leaves it to the usual chores."""
+    phase = view.record.phase
+    if phase is Phase.AWAKE:
+        return [Chore.WIND_DOWN] if not view.is_lent else [Chore.CHECK] if lending.needs_guard(view) else []
+    if phase in (Phase.WINDING_DOWN, Phase.RELEASED):
+        return [Chore.CHECK] if view.is_lent and view.node.is_heard() and not context.snapshot.blind else []
+    return [Chore.CHECK] if phase in (Phase.READY, Phase.OPENING) and view.node.ours else None
+
+
 def goes_on_despite(refusal: Fate, view: View, todo: list[Chore]) -> bool:
     if refusal.reason is Reason.OUTSIDE_LIMIT:
         return False
+    # A window ends on time. A disabled workstation that was never lent is left alone.
+    if todo == [Chore.WIND_DOWN]:
+        return refusal.reason is Reason.PAUSED or view.record.lent_until is not None
     # What Slurm has begun is seen through, or it would give jobs to a node that cannot boot.
     if view.follows_slurm() and (view.node.saving is not Saving.OFF or view.record.phase is not Phase.ASLEEP):
         return True
@@ -92,7 +106,7 @@ def _booting(view: View, context: Context) -> list[Chore]:
     # A site's command with no status may be a power button: pressed twice, it switches the node off again.
     repeatable = host.reads_power or host.power is Power.WOL
     again = [Chore.WAKE_AGAIN] if repeatable else []
-    if host.sleep is not Sleep.POWEROFF:
+    if host.may_resume:
         return [*again, Chore.CHECK] if _elapsed(record.answered_at, _POLL_S, context) else []
     pause_s = host.pool_settings.boot_timeout_s / 3
     if host.power is Power.WOL:
@@ -106,7 +120,7 @@ def _for_slurm(view: View) -> list[Chore]:
     if node.closed or node.busy:
         return []
     if record.powered is False:
-        return [Chore.RELEASE] if node.saving is Saving.STOPPING else []
+        return [Chore.OFFER] if node.saving is Saving.STOPPING else []
     return [Chore.FENCE] if record.powered or record.phase is Phase.FAILED else []
 
 

@@ -14,6 +14,8 @@ from clues_engine.power.lifecycle import has_failed_too_often, wait_left_s
 from clues_engine.power.view import View
 
 ORDERED_AWAKE = Fate(Reason.ORDERED, "to be awake")
+# Each look for an owner takes a login.
+_OWNER_PATIENCE_S = 1800
 
 
 class Context(Struct, kw_only=True):
@@ -81,6 +83,15 @@ def _wanted(view: View, context: Context) -> Fate | None:
     return context.wanted.get(view.host.name)
 
 
+def _owner(view: View, context: Context) -> Fate | None:
+    lending, seen_at = view.host.lending, view.record.owner_at
+    if not view.is_lent:
+        return Fate(Reason.WINDING_DOWN)
+    return (
+        Fate(Reason.OWNER_PRESENT) if lending and seen_at and 0 <= context.now - seen_at < _OWNER_PATIENCE_S else None
+    )
+
+
 def _planned(view: View, _: Context) -> Fate | None:
     # In native mode Slurm plans on sleeping nodes just as well.
     return Fate(Reason.PLANNED) if view.node.planned and not view.host.is_native else None
@@ -130,6 +141,7 @@ SLEEP_POLICY: tuple[Rule, ...] = (
     _disabled,
     _stopped,
     _maintenance,
+    _owner,
     _wanted,
     _planned,
     _failed_lately,

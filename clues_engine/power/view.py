@@ -3,7 +3,8 @@
 from msgspec import Struct
 
 from clues_engine.model.cluster import Node, Saving
-from clues_engine.model.site import Host, Sleep
+from clues_engine.model.lending import Span
+from clues_engine.model.site import Host
 from clues_engine.model.state import Phase, Record
 
 
@@ -13,13 +14,15 @@ class View(Struct):
     host: Host
     node: Node
     record: Record
+    window: Span | None = None  # the one that a workstation is in
+    is_lent: bool = True  # it may take new jobs, as far as an owner goes
 
     def phase_age_s(self, now: float) -> float:
         return 0 if self.record.since is None else now - self.record.since
 
     def is_back(self) -> bool:
         """Whether the node has provably come up since it was stopped. A dead node passes for alive for a while."""
-        resumed = self.record.seen_down and self.host.sleep is not Sleep.POWEROFF
+        resumed = self.record.seen_down and self.host.may_resume
         return self.node.is_heard() and (resumed or self.has_new_daemon())
 
     def has_new_daemon(self) -> bool:
@@ -27,10 +30,10 @@ class View(Struct):
 
     def needs_check(self) -> bool:
         """A resumed node keeps its old daemon, and Slurm rarely pings a node that it has given up on, so we log in."""
-        return self.host.has_health_check or self.host.sleep is not Sleep.POWEROFF
+        return self.host.has_health_check or self.host.may_resume
 
     def is_worth_checking(self) -> bool:
-        return self.needs_check() and (self.is_back() or self.host.sleep is not Sleep.POWEROFF)
+        return self.needs_check() and (self.is_back() or self.host.may_resume)
 
     def awaits_cut(self, now: float) -> bool:
         """A graceful stop was delivered, its time has run out, and the site allows the plug to be pulled."""

@@ -8,7 +8,8 @@ import numpy as np
 from msgspec import Struct
 
 from clues_engine.model.errors import InputError
-from clues_engine.model.site import DAY_MINUTES, WEEK_MINUTES, Site, SiteSettings
+from clues_engine.model.hours import DAY_MINUTES, WEEK_MINUTES
+from clues_engine.model.site import Site, SiteSettings
 from clues_engine.report.clock import Grid
 from clues_engine.report.facts import Array
 

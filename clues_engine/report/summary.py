@@ -29,7 +29,7 @@ def plan_json(plan: Plan | None) -> dict[str, Any]:
 
 
 def result_json(result: Result) -> dict[str, Any]:
-    done = {"woken": result.woken, "slept": result.slept, "opened": result.opened}
+    done = {"woken": result.woken, "slept": result.slept, "opened": result.opened, "closed": result.closed}
     return {key: sorted(names) for key, names in done.items()} | {"errors": list(result.errors)}
 
 
@@ -56,6 +56,16 @@ def plan_lines(plan: Plan, done: Mapping[str, str] | None = None, prefix: str = 
     ]
 
 
+def release_lines(plan: Plan) -> list[str]:
+    actions = plan.actions
+    wishes = (("close", actions.wind_down, "for its owner"), ("release", actions.release, "save and requeue its jobs"))
+    return [
+        f"would {verb} {fold(names)}: {what}"
+        for verb, names, what in (*wishes, ("empty", actions.empty, "move its jobs to busier nodes"))
+        if names
+    ]
+
+
 def kept_lines(plan: Plan) -> list[str]:
     acted_on = {*plan.wake, *plan.sleep, *plan.open}
     kept = ((name, fate.reason.sentence) for name, fate in plan.fates.items() if name not in acted_on)
@@ -69,6 +79,6 @@ def dry_run_lines(plan: Plan) -> list[str]:
 
 
 def result_lines(result: Result) -> list[str]:
-    done = (("woke", result.woken), ("slept", result.slept))
+    done = (("woke", result.woken), ("slept", result.slept), ("closed", result.closed))
     lines = [line for verb, causes in done for line in grouped(verb, causes.items())]
     return lines + ([f"opened {fold(result.opened)}"] if result.opened else [])

@@ -11,8 +11,10 @@ from clues_engine.model.nodeset import MAX_NODES, fold
 from clues_engine.model.scheduler import SlurmAccess
 from clues_engine.model.site import NODE_GROUP, Host, PoolSettings, Power, Site, SiteSettings, Sleep, SlurmMode
 from clues_engine.site.energy import POLICY_VALUES, policy_settings, power_model, with_usual_forecast
+from clues_engine.site.lending import lending_of
 from clues_engine.site.reach import ADDRESSES, Outlet, missing, outlets
-from clues_engine.site.settings import DEFAULTS, SETTINGS, Scope
+from clues_engine.site.setting import Scope
+from clues_engine.site.settings import DEFAULTS, SETTINGS
 from clues_engine.site.variables import BadVariable, UndefinedVariable, Variables
 
 _LOOPBACK = re.compile(r"localhost(\.localdomain)?|127(\.\d+){3}|::1", re.IGNORECASE)
@@ -190,6 +192,7 @@ def _host(variables: Variables, settings: Mapping[str, Any], no_address: str | N
     cannot_stop = power is Power.WOL or (by_command and "clues_power_off_command" not in given)
     address = str(variables.raw("ansible_ssh_host") or variables.raw("ansible_host") or variables.host)
     is_local = str(variables.raw("ansible_connection")).rpartition(".")[2] == "local"
+    lending = lending_of(variables, settings)
     return Host(
         name=variables.host,
         node_name=settings["clues_node_name"] or variables.host,
@@ -200,7 +203,7 @@ def _host(variables: Variables, settings: Mapping[str, Any], no_address: str | N
         pool_settings=PoolSettings(**_fields(PoolSettings, {**settings, **policy_settings(variables, settings)})),
         power=power,
         sleep=sleep,
-        stops_itself=settings["clues_stop_on_node"] or cannot_stop or sleep is not Sleep.POWEROFF,
+        stops_itself=settings["clues_stop_on_node"] or cannot_stop or sleep is not Sleep.POWEROFF or bool(lending),
         reads_power=reads_power,
         wol_relay=settings["clues_wol_relay"] if power is Power.WOL else None,
         stop_timeout_s=settings["clues_stop_timeout"],
@@ -209,6 +212,11 @@ def _host(variables: Variables, settings: Mapping[str, Any], no_address: str | N
         busy_watts=settings["clues_busy_watts"],
         power_model=power_model(variables.host, settings),
         cpus=settings["clues_cpus"],
+        lending=lending,
+        keeps_images=bool(settings["clues_checkpoint_store"]),
+        link_mb_s=min(
+            filter(None, (settings["clues_link_speed"], settings["clues_checkpoint_rate_limit"])), default=None
+        ),
         dry_run=settings["clues_dry_run"],
         problem=no_address or missing(power, settings, given),
     )

@@ -9,7 +9,8 @@ from ansible_collections.clues.energy.plugins.module_utils.address import split_
 from ansible_collections.clues.energy.plugins.module_utils.switch import PowerError
 
 from clues_engine.model.site import Host, Power
-from clues_engine.site.settings import SETTINGS, Scope
+from clues_engine.site.setting import Scope
+from clues_engine.site.settings import SETTINGS
 from clues_engine.site.variables import BadVariable, LockedVariable, Variables, refusal
 
 _URL = re.compile(r"(?P<scheme>(?i:https?)://)?(?P<host>[^/@\s]+)(?P<path>/[^@\s]*)?")

@@ -25,6 +25,9 @@ reported and left awake, and the others proceed.
 | List | A YAML list, or `debug, test` |
 | MAC address | `52:54:00:ab:cd:ef`, `52-54-00-AB-CD-EF`, `5254.00ab.cdef` or `525400abcdef` |
 | Hours | `Mon-Fri 08:00-12:00, 14:00-18:00; Sat`, or a YAML list of such entries. `22:00-06:00` runs overnight. |
+| Dates | A list of `2026-12-24`, `2026-12-24 13:00-18:00`, `2026-08-01 .. 2026-08-16` (both whole), \
+or `2026-12-24 13:00 .. 2027-01-02 07:00` |
+| Rate | `110MB/s` or `1Gbit/s`. A bare number is MB/s. |
 | Command | A list of arguments, or a line that is split as a shell would split it |
 
 An empty value means the default, except that an empty `clues_dry_run` or `clues_lrms` is refused.

@@ -1,27 +1,13 @@
 """Every inventory variable, once: its scope, parser and meaning. docs/settings.md is generated from this table."""
 
-from collections.abc import Callable
-from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any
 
 from ansible_collections.clues.energy.plugins.module_utils.mac import parse_mac, parse_secureon
 
 from clues_engine.model.site import Power, Sleep, SlurmMode
 from clues_engine.site import values
-
-
-class Scope(StrEnum):
-    SITE = "site"  # one value for the whole site
-    POOL = "pool"  # one value for each pool
-    HOST = "host"
-    SECRET = "secret"  # for each host, and read only when that host is acted on
-
-
-class Setting(NamedTuple):
-    scope: Scope
-    parse: Callable[[Any], Any]
-    default: str  # as a user would write it; in brackets where it is not a value
-    meaning: str
+from clues_engine.site.lending_settings import CHECKPOINTS, WORKSTATIONS
+from clues_engine.site.setting import Scope, Setting
 
 
 def _secureon(value: object) -> str:
@@ -269,6 +255,8 @@ SECTIONS: dict[str, dict[str, Setting]] = {
             _SITE, values.carbon_factor, "(none)", "The CO2 of one kWh, with its unit: `230g` or `0.23kg`."
         ),
     },
+    "Workstations": WORKSTATIONS,
+    "Checkpoints": CHECKPOINTS,
     "The controller": {
         "clues_state_url": Setting(
             _SITE,

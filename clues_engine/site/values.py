@@ -9,8 +9,9 @@ from difflib import get_close_matches
 from pathlib import Path
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from clues_engine.model.hours import DAY_MINUTES, WEEK_MINUTES, Window
 from clues_engine.model.nodeset import MAX_NODES
-from clues_engine.model.site import DAY_MINUTES, WEEK_MINUTES, Band, Window
+from clues_engine.model.site import Band
 from clues_engine.model.units import parse_duration
 
 _TRUE, _FALSE = {"true", "t", "yes", "y", "on", "1"}, {"false", "f", "no", "n", "off", "0"}

@@ -8,7 +8,8 @@ from typing import Any
 
 from clues_engine.model.errors import InputError
 from clues_engine.site.rendering import as_written, unrendered, variables_of
-from clues_engine.site.settings import DEFAULTS, SETTINGS, Scope
+from clues_engine.site.setting import Scope
+from clues_engine.site.settings import DEFAULTS, SETTINGS
 from clues_engine.site.source import vault_remedy
 
 # Their defaults let us act, so a value that came out empty must not fall back to them.

@@ -28,6 +28,7 @@ nodes = Table(
     Column("failed_at", Double),
     Column("error", Text, nullable=False),
     Column("marked", Boolean, nullable=False, server_default=false()),
+    *(Column(name, Double) for name in ("lent_until", "release_by", "owner_at", "not_before")),
 )
 
 # Apart from `nodes`, so that a pass never overwrites what an operator says while it runs.

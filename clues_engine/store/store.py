@@ -173,6 +173,11 @@ class Store:
             connection.execute(update(schema.site).values(metered_at=at))
             ledger.append(connection, schema.readings, readings)
 
+    def add_history(self, entries: Iterable[Entry]) -> None:
+        """For work that goes on beside the passes, and holds no lease."""
+        with self._database.transaction(write=True) as connection:
+            _append(connection, entries, None)
+
     def set_control(self, control: Control, entry: Entry) -> None:
         with self._database.transaction(write=True) as connection:
             connection.execute(update(schema.site).values(**_mode(control)))

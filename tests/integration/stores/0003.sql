@@ -33,17 +33,17 @@ CREATE TABLE history (
 	output TEXT NOT NULL,
 	PRIMARY KEY (id)
 );
-INSERT INTO "history" VALUES(1,'f9c828f79bc8ba07',1.80000000036526346209e+09,'n1','close','awake','closing','it has been idle for long enough (2h)',1,NULL,'');
-INSERT INTO "history" VALUES(2,'f9c828f79bc8ba07',1.80000000036532425877e+09,'n2','close','awake','closing','it has been idle for long enough (2h)',1,NULL,'');
-INSERT INTO "history" VALUES(3,'f9c828f79bc8ba07',1.80000000037478184704e+09,'n1','stop','closing','stopping','it has been idle for long enough (2h)',1,NULL,'');
-INSERT INTO "history" VALUES(4,'f9c828f79bc8ba07',1.8000000003748149872e+09,'n2','stop','closing','stopping','it has been idle for long enough (2h)',1,NULL,'');
-INSERT INTO "history" VALUES(5,'f9c828f79bc8ba07',1.80000000037874054907e+09,'n1','power_off',NULL,NULL,'it has been idle for long enough (2h)',1,NULL,'off done');
-INSERT INTO "history" VALUES(6,'f9c828f79bc8ba07',1.80000000037875676154e+09,'n2','power_off',NULL,NULL,'it has been idle for long enough (2h)',1,NULL,'off done');
-INSERT INTO "history" VALUES(7,'a110862004ec85db',1.80000003002001690869e+09,'n1','stopped','stopping','asleep','it has been idle for long enough (2h)',1,NULL,'its power is off');
-INSERT INTO "history" VALUES(8,'a110862004ec85db',1.80000003002005195618e+09,'n2','stopped','stopping','asleep','it has been idle for long enough (2h)',1,NULL,'its power is off');
-INSERT INTO "history" VALUES(9,'9b66bcdbb97e1be6',1.80000009001559090615e+09,'n2','wake','asleep','booting','a waiting job needs it (job 1)',1,NULL,'');
-INSERT INTO "history" VALUES(10,'9b66bcdbb97e1be6',1.80000009002099466319e+09,'n2','boot_failed','booting','failed','a waiting job needs it (job 1)',0,7,'no answer');
-INSERT INTO "history" VALUES(11,'9b66bcdbb97e1be6',1.80000009004289126396e+09,NULL,'pass',NULL,NULL,'',0,NULL,'n2: boot failed: no answer');
+INSERT INTO "history" VALUES(1,'ed3f75ef7697208d',1.80000000056791615481e+09,'n1','close','awake','closing','it has been idle for long enough (2h)',1,NULL,'');
+INSERT INTO "history" VALUES(2,'ed3f75ef7697208d',1.80000000056796908383e+09,'n2','close','awake','closing','it has been idle for long enough (2h)',1,NULL,'');
+INSERT INTO "history" VALUES(3,'ed3f75ef7697208d',1.80000000058102798457e+09,'n1','stop','closing','stopping','it has been idle for long enough (2h)',1,NULL,'');
+INSERT INTO "history" VALUES(4,'ed3f75ef7697208d',1.80000000058107495308e+09,'n2','stop','closing','stopping','it has been idle for long enough (2h)',1,NULL,'');
+INSERT INTO "history" VALUES(5,'ed3f75ef7697208d',1.80000000058664298054e+09,'n1','power_off',NULL,NULL,'it has been idle for long enough (2h)',1,NULL,'off done');
+INSERT INTO "history" VALUES(6,'ed3f75ef7697208d',1.80000000058666348454e+09,'n2','power_off',NULL,NULL,'it has been idle for long enough (2h)',1,NULL,'off done');
+INSERT INTO "history" VALUES(7,'f8ad266d7e815acd',1800000030.03162,'n1','stopped','stopping','asleep','it has been idle for long enough (2h)',1,NULL,'its power is off');
+INSERT INTO "history" VALUES(8,'f8ad266d7e815acd',1.80000003003167247765e+09,'n2','stopped','stopping','asleep','it has been idle for long enough (2h)',1,NULL,'its power is off');
+INSERT INTO "history" VALUES(9,'e372833bfac62ddd',1.80000009002337908745e+09,'n2','wake','asleep','booting','a waiting job needs it (job 1)',1,NULL,'');
+INSERT INTO "history" VALUES(10,'e372833bfac62ddd',1.80000009003056049344e+09,'n2','boot_failed','booting','failed','a waiting job needs it (job 1)',0,7,'no answer');
+INSERT INTO "history" VALUES(11,'e372833bfac62ddd',1.80000009005612325672e+09,NULL,'pass',NULL,NULL,'',0,NULL,'n2: boot failed: no answer');
 INSERT INTO "history" VALUES(12,NULL,1800000090.0,NULL,'pause',NULL,NULL,'',1,NULL,'');
 CREATE TABLE learned (
 	pool TEXT NOT NULL,
@@ -58,7 +58,7 @@ CREATE TABLE lease (
 	expires_at DOUBLE,
 	PRIMARY KEY (id)
 );
-INSERT INTO "lease" VALUES(1,NULL,NULL,1.79821783860594415667e+09);
+INSERT INTO "lease" VALUES(1,NULL,NULL,1.79821978435573410983e+09);
 CREATE TABLE nodes (
 	name TEXT NOT NULL,
 	phase TEXT NOT NULL,
@@ -77,11 +77,11 @@ CREATE TABLE nodes (
 	stop_failures INTEGER NOT NULL,
 	distrusted BOOLEAN NOT NULL,
 	failed_at DOUBLE,
-	error TEXT NOT NULL, marked BOOLEAN DEFAULT 0 NOT NULL,
+	error TEXT NOT NULL, marked BOOLEAN DEFAULT 0 NOT NULL, lent_until DOUBLE, release_by DOUBLE, owner_at DOUBLE, not_before DOUBLE,
 	PRIMARY KEY (name)
 );
-INSERT INTO "nodes" VALUES('n1','asleep',1.80000003002001690869e+09,'it has been idle for long enough (2h)',NULL,0,1.80000003002006316189e+09,1.80000000037478184704e+09,0,1799991000.0,0,NULL,NULL,0,0,0,NULL,'',0);
-INSERT INTO "nodes" VALUES('n2','failed',1.80000009002099466319e+09,'a waiting job needs it (job 1)',1.80000009002102136614e+09,NULL,1.80000009002102279668e+09,1.8000000003748149872e+09,0,1799991000.0,0,NULL,NULL,1,0,0,1.80000009002099466319e+09,'no answer',0);
+INSERT INTO "nodes" VALUES('n1','asleep',1800000030.03162,'it has been idle for long enough (2h)',NULL,0,1.80000003003169202799e+09,1.80000000058102798457e+09,0,1799991000.0,0,NULL,NULL,0,0,0,NULL,'',0,NULL,NULL,NULL,NULL);
+INSERT INTO "nodes" VALUES('n2','failed',1.80000009003056049344e+09,'a waiting job needs it (job 1)',1.80000009003060102465e+09,NULL,1.80000009003060197822e+09,1.80000000058107495308e+09,0,1799991000.0,0,NULL,NULL,1,0,0,1.80000009003056049344e+09,'no answer',0,NULL,NULL,NULL,NULL);
 CREATE TABLE readings (
 	id INTEGER NOT NULL,
 	at DOUBLE NOT NULL,
@@ -101,7 +101,7 @@ CREATE TABLE site (
 	last_success_at DOUBLE, observed_at DOUBLE, metered_at DOUBLE,
 	PRIMARY KEY (id)
 );
-INSERT INTO "site" VALUES(1,'paused','by root',1800000090.0,1.80000009004289126396e+09,'n2: boot failed: no answer',1.800000060018332243e+09,1.80000009000584316248e+09,NULL);
+INSERT INTO "site" VALUES(1,'paused','by root',1800000090.0,1.80000009005612325672e+09,'n2: boot failed: no answer',1.80000006002526545525e+09,1.8000000900101366043e+09,NULL);
 CREATE TABLE stalls (
 	job TEXT NOT NULL,
 	since DOUBLE NOT NULL,
@@ -123,7 +123,7 @@ CREATE TABLE uses (
 	jobs INTEGER NOT NULL,
 	PRIMARY KEY (at, pool, host)
 );
-INSERT INTO "uses" VALUES(1800000000.0,'like-n1','n1',8.96617915630340576137e+01,0.0,0.0,0.0,0.0,5.93238439559936523446e+01,1.19999739170074462894e+02,0.0,0);
+INSERT INTO "uses" VALUES(1800000000.0,'like-n1','n1',8.94681141376495361362e+01,0.0,0.0,0.0,0.0,5.89348177909851074236e+01,1.20001410484313964844e+02,0.0,0);
 CREATE TABLE waits (
 	job TEXT NOT NULL,
 	since DOUBLE NOT NULL,

@@ -4,9 +4,10 @@ import pytest
 from msgspec.structs import replace
 
 from clues_engine.model.cluster import Condition, Reservation
+from clues_engine.model.hours import Window
 from clues_engine.model.plan import Moment, Orders
 from clues_engine.model.reasons import Reason
-from clues_engine.model.site import Power, Window
+from clues_engine.model.site import Power
 from clues_engine.model.state import Control, Mode, Phase, Record, State
 from clues_engine.power.decide import decide
 from clues_engine.power.lifecycle import MOVES, Event, move

@@ -3,7 +3,8 @@ from pathlib import Path
 from clues_engine.model.site import Host, PoolSettings, Site, SiteSettings
 from clues_engine.site.build import build_site
 from clues_engine.site.reference import page
-from clues_engine.site.settings import SETTINGS, Scope
+from clues_engine.site.setting import Scope
+from clues_engine.site.settings import SETTINGS
 
 
 def test_reference_page_is_current():

@@ -1,6 +1,6 @@
 import pytest
 
-from clues_engine.model.site import DAY_MINUTES
+from clues_engine.model.hours import DAY_MINUTES
 from clues_engine.site import values
 
 DAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")

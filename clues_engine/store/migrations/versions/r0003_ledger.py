@@ -1,4 +1,4 @@
-"""What reports are made from, the jobs whose wait for a boot is being timed, and our marks in native mode."""
+"""What reports are made from, the waits for boots that are being timed, our marks in native mode, and loans."""
 
 from alembic import op
 from sqlalchemy import Boolean, Column, Double, Integer, Text, false
@@ -13,6 +13,8 @@ def upgrade() -> None:
     op.add_column("site", Column("observed_at", Double))
     op.add_column("site", Column("metered_at", Double))
     op.add_column("nodes", Column("marked", Boolean, nullable=False, server_default=false()))
+    for name in ("lent_until", "release_by", "owner_at", "not_before"):
+        op.add_column("nodes", Column(name, Double))
     op.create_table("waits", Column("job", Text, primary_key=True), Column("since", Double, nullable=False))
     op.create_table(
         "uses",

@@ -19,7 +19,7 @@
   tasks:
     - name: Read the scheduler and make the plan
       clues.energy.engine:
-        step: begin
+        step: "{{ 'begin_release' if _clues_releases | default(false) else 'begin' }}"
       run_once: true
       register: _clues_begun
 
@@ -45,11 +45,23 @@
       when: _clues_work | length > 0
       register: _clues_finished
 
+    - name: Release the workstations whose window has ended, or empty a node
+      clues.energy.engine:
+        step: follow_up
+        work: "{{ _clues_finished.errand }}"
+      when: _clues_finished.errand is defined
+      register: _clues_followed
+
     - name: Report
       ansible.builtin.debug:
-        msg: "{{ (_clues_finished.lines | default([]) + _clues_begun.lines) or 'nothing to do' }}"
+        msg: "{{ _clues_lines or 'nothing to do' }}"
+      vars:
+        _clues_lines: >-
+          {{ _clues_finished.lines | default([]) + _clues_followed.lines | default([]) + _clues_begun.lines }}
 
     - name: Fail if the pass did
       ansible.builtin.fail:
-        msg: "{{ _clues_finished.errors | join('; ') }}"
-      when: _clues_finished.errors | default([]) | length > 0
+        msg: "{{ _clues_errors | join('; ') }}"
+      vars:
+        _clues_errors: "{{ _clues_finished.errors | default([]) + _clues_followed.errors | default([]) }}"
+      when: _clues_errors | length > 0

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,10 @@ from ansible.plugins.action import ActionBase
 
 try:
     # At the top, so that Ansible imports them once and not in every fork.
+    import msgspec
+
     from clues_engine import __version__
+    from clues_engine.control.errands.carry import carry_out
     from clues_engine.control.steps import Steps
     from clues_engine.control.work import Work
     from clues_engine.model.errors import CluesError, InputError
@@ -18,6 +22,7 @@ try:
 
     from ..plugin_utils import door
     from ..plugin_utils.calls import Calls
+    from ..plugin_utils.login import login
 except ImportError as error:
     IMPORT_ERROR: str | None = str(error)
 else:
@@ -56,12 +61,19 @@ class ActionModule(ActionBase):  # type: ignore[misc]
 
     def _step(self, args: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
         step, host = args["step"], str(task_vars["inventory_hostname"])
-        if step == "begin":
-            return door.begin(task_vars, check=self._task.check_mode)
+        log_in = partial(login, task_vars["hostvars"])
+        if step in ("begin", "begin_release"):
+            return door.begin(task_vars, check=self._task.check_mode, release=step == "begin_release")
+        if step == "follow_up":
+            return door.follow_up(Path(args["work"]), log_in)
         if step == "finish":
             return door.finish(Path(args["work"]))
         work = Work.read(Path(args["work"]))
+        if step == "errand":
+            return {"answer": json.dumps(carry_out(work, log_in))}
         calls = Calls(work, task_vars["hostvars"], lambda name, arguments: self._module(name, arguments, task_vars))
+        if step == "setup":
+            return {"set_up": {host: msgspec.to_builtins(self._set_up(host, work, calls, task_vars))}}
         if step.startswith("try_"):
             return self._try(step, host, work, calls)
         steps = Steps(work)
@@ -87,7 +99,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             case "stop":
                 steps.stop_on_node(host, lambda: calls.sleep_node(host))
             case "check":
-                steps.check_on_node(host, lambda: calls.check_node(host))
+                steps.check_on_node(host, lambda: calls.check_node(host, in_service=steps.is_in_service(host)))
             case _:
                 raise InputError(f"there is no step {step!r}")
         return {}

@@ -13,7 +13,7 @@ description:
     fails with the remedy.
   - It then starts C(systemctl poweroff), C(systemctl suspend) or C(systemctl hibernate) in the background, and
     returns before the connection drops. Where there is no C(systemctl), it powers off with C(poweroff).
-  - It does not look for jobs or users. Close the node in its resource manager first.
+  - It does not look for jobs, nor without O(unless_owner) for users. Close the node in its resource manager first.
 requirements:
   - Linux
   - ethtool, for O(wake=wol)
@@ -47,6 +47,16 @@ options:
         address that has come to lead to another machine.
     type: list
     elements: str
+  unless_owner:
+    description:
+      - Refuse while someone is logged in, uses the keyboard or mouse, or keeps more than O(owner_load) CPUs busy
+        outside Slurm. Remote logins and load of the account that Ansible uses do not count.
+    type: bool
+    default: false
+  owner_load:
+    description: With O(unless_owner), the load that means that the owner is there.
+    type: float
+    default: 0.3
   delay:
     description: Seconds from the module's return to the command, at most 3600.
     type: float
@@ -86,6 +96,10 @@ sent:
   description: Whether the command was scheduled. False after a refusal, and in check mode.
   returned: always
   type: bool
+owner:
+  description: With O(unless_owner), the sign of the owner for which it refused.
+  returned: after such a refusal
+  type: str
 msg:
   description: What was done, or why not and the remedy.
   returned: always
@@ -97,6 +111,7 @@ import socket
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils.agent.owner import against_sleep
 from ..module_utils.mac import parse_mac
 from ..module_utils.program import run_later
 from ..module_utils.readiness import Card, NotReadyError, sleep_command, wake_cards
@@ -106,6 +121,8 @@ OPTIONS = {
     "wake": {"type": "str", "choices": ["bmc", "wol", "other"], "default": "other"},
     "mac": {"type": "raw"},
     "hostnames": {"type": "list", "elements": "str"},
+    "unless_owner": {"type": "bool", "default": False},
+    "owner_load": {"type": "float", "default": 0.3},
     "delay": {"type": "float", "default": 2},
 }
 LONGEST_DELAY_S = 3600
@@ -139,6 +156,8 @@ def main() -> None:
         if not 0 <= delay_s <= LONGEST_DELAY_S:
             raise NotReadyError(f"delay must be from 0 to {LONGEST_DELAY_S} seconds")
         check_identity(module.params["hostnames"])
+        if module.params["unless_owner"] and (owner := against_sleep(module.params["owner_load"])):
+            module.fail_json(sent=False, owner=owner, msg=owner)
         argv = sleep_command(method)
         cards = cards_to_arm(method, module.params["wake"], module.params["mac"])
         if module.check_mode:

@@ -3,12 +3,14 @@
 Secrets go from hostvars straight into a module's arguments, and so never become a fact, a result or an event.
 """
 
+import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from ansible.errors import AnsibleError
 
+from clues_engine.control.errands.release import loan_terms
 from clues_engine.control.steps import Command
 from clues_engine.control.work import Outcome, Work
 from clues_engine.model.site import Host, Power
@@ -25,6 +27,7 @@ _METERED = (Power.IPMI, Power.REDFISH)
 _STATES = {"cut": "off", "meter": "query"}
 _TIMED_OUT = 124
 _START_S = 15
+_GUARD_S = 20
 # A power module reads, sends and reads again, each at most twice, for so many nodes at once.
 _ATTEMPTS, _PARALLEL = 8, 32
 
@@ -75,6 +78,8 @@ class Calls:
         host = self._work.hosts[name]
         arguments: dict[str, Any] = {"method": host.sleep.value, "wake": _WAKE_BY.get(host.power, "other")}
         arguments["hostnames"] = list(filter(None, (host.name, host.node_name, self._work.hostnames.get(name))))
+        if host.lending:
+            arguments |= {"unless_owner": True, "owner_load": host.lending.owner_load}
         if host.power is Power.WOL:
             arguments["mac"] = self._variables(name)["clues_mac"]
         result = self._run("clues.energy.node_sleep", arguments)
@@ -84,7 +89,20 @@ class Calls:
         result = self._run("ansible.builtin.ping", {})
         return _outcome(result, not result.get("failed"))
 
-    def check_node(self, name: str) -> Outcome:
+    def check_node(self, name: str, *, in_service: bool = False) -> Outcome:
+        """A workstation that may be lent gets its guard too. One that may hold jobs gets it whatever else is found."""
+        if name not in self._work.actions.lend:
+            return self._check_health(name)
+        host, ends_at = self._work.hosts[name], self._work.actions.lend[name]
+        assert host.lending
+        if host.has_health_check and not in_service and not (health := self._check_health(name)).ok:
+            return health
+        now = time.time() + self._work.clock_offset_s
+        terms = loan_terms(host, now, ends_at, ends_at + host.lending.release_delay_s)
+        result = self._run("clues.energy.workstation", {"terms": terms, "force": in_service}, _GUARD_S)
+        return _outcome(result, not result.get("failed") and not result.get("owner"))
+
+    def _check_health(self, name: str) -> Outcome:
         variables = self._variables(name)
         try:
             command, timeout_s = variables["clues_health_check"], variables["clues_health_check_timeout"]
@@ -121,6 +139,8 @@ def _outcome(result: Mapping[str, Any], ok: bool) -> Outcome:
         sent=result.get("sent") is not False,
         powered=powered if isinstance(powered, bool) else None,
         watts=float(watts) if isinstance(watts, int | float) else None,
+        owner=_one_line(str(result["owner"])) if result.get("owner") else None,
+        notes=tuple(_one_line(str(each)) for each in result.get("notes") or ()),
         reachable=not result.get("unreachable"),
         message=_one_line(": ".join(str(each) for each in words if each)),
         exit_code=int(exit_code) if isinstance(exit_code, int) else None,

@@ -1,0 +1,79 @@
+"""Moving running jobs: save, requeue, and steer away. A job that cannot be saved runs on where it is."""
+
+import time
+
+from clues_engine.checkpoint.dispatch import Dispatcher
+from clues_engine.control.errands.links import Links
+from clues_engine.control.errands.saving import NOT_OPTED_IN, Saving
+from clues_engine.control.work import Work
+from clues_engine.lrms.slurm import Slurm
+from clues_engine.lrms.slurm.moves import Moves
+from clues_engine.model.errand import Handover, JobEnd, Migration
+from clues_engine.model.errors import InputError
+from clues_engine.model.nodeset import fold
+from clues_engine.model.scheduler import SlurmAccess
+from clues_engine.model.site import Site
+from clues_engine.power.consolidation import has_another_place
+
+_LOGIN_S = 30
+
+
+def migrate(work: Work, errand: Migration, links: Links, dispatcher: Dispatcher) -> Handover:
+    moves, saving = Moves(work.slurm), Saving(links, dispatcher)
+    jobs = [job for job in moves.running().values() if job.id in errand.jobs]
+    by_node = {host.node_name: name for name, host in work.hosts.items()}
+    for name in work.hosts:
+        links.open(name)
+    until, refusal = time.time() + errand.within_s, ""
+    for name, message in links.ask(list(work.hosts), "offer", _LOGIN_S).items():
+        if message["event"] == "error":
+            refusal = f"{name}: {message['message']}"
+        else:
+            saving.offer(name, message, until, set(errand.jobs))
+    for job in jobs:
+        if not job.requeues:
+            refusal = refusal or f"job {job.id} cannot be requeued"
+        elif not saving.by_job.get(job.id):
+            refusal = refusal or f"job {job.id} does not run under `clues checkpoint run`"
+    if refusal:
+        saving.fail([task for tasks in saving.by_job.values() for task in tasks], refusal)
+    ends = {}
+    while not saving.is_over() and time.time() < until:
+        saving.advance()
+        for name, message in links.poll(0.2):
+            saving.hear(name, message)
+        for job in jobs:
+            if job.id not in ends and saving.is_saved(job.id):
+                ends[job.id] = JobEnd.REQUEUED if moves.requeue(job.id) else JobEnd.FINISHED
+                if ends[job.id] is JobEnd.REQUEUED:
+                    saving.let_go(job.id)
+                    moves.steer(job.id, away_from=job.nodes[:1], to=errand.to)
+    results = (
+        saving.result(
+            job,
+            tuple(by_node[node] for node in job.nodes if node in by_node),
+            ends.get(job.id, JobEnd.RUNNING),
+            refusal or NOT_OPTED_IN,
+        )
+        for job in jobs
+    )
+    return Handover(jobs=tuple(results))
+
+
+def prepare(site: Site, job: str, to: str | None, within_s: float) -> tuple[list[str], Migration]:
+    """The hosts of a job that an operator names, and the errand that moves it."""
+    if not isinstance(site.access, SlurmAccess):
+        raise InputError("only Slurm's jobs can be moved")
+    found = next((each for each in Moves(site.access).running().values() if job in (each.id, each.alias)), None)
+    if found is None:
+        raise InputError(f"no running job has the id {job!r}")
+    names = [host.name for host in site.hosts if host.node_name in found.nodes and host.keeps_images]
+    if not names:
+        raise InputError(f"job {job} runs on {fold(found.nodes)}, where clues_checkpoint_store is not set")
+    target = next((host for host in site.hosts if to in (host.name, host.node_name)), None)
+    if to and (target is None or not target.keeps_images or target.node_name in found.nodes):
+        raise InputError(f"--to cannot be {to!r}; name another managed host that has clues_checkpoint_store")
+    snapshot = Slurm(site.access).read()
+    if not has_another_place(snapshot, site.settings, found.id, target.node_name if target else None, time.time()):
+        raise InputError(f"job {job} could not run on {to or 'any other node'}, so it is left where it is")
+    return names, Migration(jobs=(found.id,), within_s=within_s, to=target.node_name if target else None)

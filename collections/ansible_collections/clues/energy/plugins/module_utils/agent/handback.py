@@ -1,0 +1,109 @@
+"""The guard's release of its own machine. Whatever talks to Slurm or the store runs in a thread, as it may hang."""
+
+from __future__ import annotations
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from . import tasks, terms
+from .processes import Process, Processes
+from .slurm import Slurm, SlurmError
+
+# A controller that runs from cron may take a minute to notice that the window has ended.
+_MOST_GRACE_S = 90
+_KILL_AHEAD_S = 1
+_RETRY_S = 2
+_WORTH_SAVING_S = 1
+
+
+class Handback:
+    def __init__(self, slurm: Slurm, *, at_once: bool) -> None:
+        self._slurm, self._at_once = slurm, at_once
+        self._threads: dict[str, threading.Thread] = {}
+        self._done: set[str] = set()
+        self._stopped: dict[int, Process] = {}
+        self._dealt_with: set[str] = set()
+
+    def step(self, now: float, lent: terms.Terms, processes: Processes) -> bool:
+        """Returns whether the machine is closed and free."""
+        steps, delay_s = processes.steps(), lent.deadline - lent.ends_at
+        evict_at = lent.evict_at()
+        self._start("close", lambda: self._slurm.close(take_over=False))
+        is_due = self._at_once or now >= lent.ends_at + min(_MOST_GRACE_S, delay_s / 3)
+        if steps and is_due and now < evict_at and not terms.is_held("session"):
+            self._start("save", lambda: self._save_alone(evict_at))
+        if steps and now >= evict_at:
+            self._start("evict", self._evict)
+        if steps and now >= lent.deadline - _KILL_AHEAD_S:
+            self._kill(processes, [each for daemons in steps.values() for each in daemons])
+        return "close" in self._done and not steps
+
+    def is_holding_jobs(self) -> bool:
+        return bool(self._stopped)
+
+    def _start(self, name: str, work: Callable[[], None]) -> None:
+        def until_done() -> None:
+            complaint = ""
+            while name not in self._done:
+                try:
+                    work()
+                    self._done.add(name)
+                except SlurmError as error:
+                    if complaint != str(error):
+                        terms.note(complaint := str(error))
+                    time.sleep(_RETRY_S)
+
+        if name not in self._threads:
+            self._threads[name] = threading.Thread(target=until_done, daemon=True)
+            self._threads[name].start()
+
+    def _save_alone(self, until: float) -> None:
+        """One image at a time, the most work for its size first. Images are saved even while Slurm is away."""
+        processes = Processes()
+        for daemons in processes.steps().values():
+            for each in (each for daemon in daemons for each in processes.descendants(daemon.pid)):
+                with suppress(OSError):
+                    os.setpriority(os.PRIO_PROCESS, each.pid, 19)
+        self._start("take over", lambda: self._slurm.close(take_over=True))
+        for task in sorted(tasks.running(), key=lambda each: -each.unsaved_cpu_s / max(each.size_mb, 1e-3)):
+            if task.unsaved_cpu_s >= _WORTH_SAVING_S and task.id not in self._dealt_with and time.time() < until:
+                self._dealt_with.add(task.id)
+                saved = tasks.save(task.id, deadline=until, progress=lambda *_: None)
+                told = f"saved {saved.cpu_s:.0f} CPU s" if saved.ok else f"not saved: {saved.message}"
+                terms.note(f"job {task.job}: {told}")
+        self._slurm.close(take_over=False)
+        self._remove(job for job, requeues in self._slurm.jobs().items() if requeues)
+
+    def _remove(self, jobs: Iterable[str]) -> None:
+        for job in jobs:
+            self._slurm.requeue(job)
+            terms.note(f"job {job}: requeued")
+
+    def _evict(self) -> None:
+        self._slurm.close(take_over=False)
+        jobs = self._slurm.jobs()
+        self._remove(job for job, requeues in jobs.items() if requeues)
+        for job in (job for job, requeues in jobs.items() if not requeues):
+            self._slurm.end(job)
+            terms.note(f"job {job}: ended, as it cannot be requeued")
+
+    def _kill(self, processes: Processes, daemons: list[Process]) -> None:
+        """Until Slurm has requeued a job, its slurmstepd is held still, or it would report the job as failed."""
+        if "evict" not in self._done:
+            self._stopped.update((each.pid, each) for each in daemons)
+        _signal(self._stopped.values(), signal.SIGCONT if "evict" in self._done else signal.SIGSTOP)
+        if "evict" in self._done:
+            self._stopped.clear()
+        _signal(
+            (each for daemon in daemons for each in processes.descendants(daemon.pid) if not each.job), signal.SIGKILL
+        )
+
+
+def _signal(processes: Iterable[Process], number: int) -> None:
+    for each in processes:
+        with suppress(ProcessLookupError):
+            os.kill(each.pid, number)
