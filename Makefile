@@ -33,6 +33,7 @@ benchmark: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/latency.py
 	$(BIN)/python benchmarks/replay.py
 	$(BIN)/python benchmarks/forecast.py
+	$(BIN)/python benchmarks/checkpoint_plan.py
 
 campaign: $(VENV)/.installed-dev
 	tests/lab/install-packages.sh

@@ -17,6 +17,7 @@ from clues_engine.model.plan import Actions, Orders
 from clues_engine.model.scheduler import SlurmAccess
 from clues_engine.model.site import Host, Power, Site
 from clues_engine.model.state import Phase
+from clues_engine.power.lending import OWNERS
 from clues_engine.site.source import Source
 from clues_engine.store.database import location
 from clues_engine.store.store import Store
@@ -53,7 +54,10 @@ def examine(site: Site, source: Source, limit: Collection[str] | None) -> Iterat
     except SchedulerError as error:
         yield Finding("scheduler", False, str(error))
     yield from _reach(
-        site, source, [host for host in hosts if host.power is not Power.NONE and not host.problem], outlook
+        site,
+        source,
+        [host for host in hosts if (host.power is not Power.NONE or host.lending) and not host.problem],
+        outlook,
     )
 
 
@@ -93,6 +97,10 @@ def _scheduler(site: Site, hosts: list[Host], outlook: Outlook) -> Iterator[Find
     snapshot = outlook.snapshot
     if isinstance(site.access, SlurmAccess) and any(host.scheduled for host in site.hosts):
         yield from (Finding("scheduler", ok, message) for ok, message in Slurm(site.access).advice(needs_of(site)))
+        if any(host.lending for host in hosts) and Slurm(site.access).config().get("JobRequeue") == "0":
+            yield Finding(
+                "scheduler", False, "With JobRequeue=0 a release ends jobs rather than requeue them; set JobRequeue=1"
+            )
     yield Finding(
         "scheduler", not snapshot.blind, snapshot.blind or f"{len(snapshot.nodes)} nodes and the queue can be read"
     )
@@ -106,6 +114,13 @@ def _scheduler(site: Site, hosts: list[Host], outlook: Outlook) -> Iterator[Find
 def _reach(site: Site, source: Source, hosts: list[Host], outlook: Outlook | None) -> Iterator[Finding]:
     records = outlook.plan.records if outlook else {}
     awake = {name for name, record in records.items() if record.phase is Phase.AWAKE}
+    if outlook:
+        up = {node.name for node in outlook.snapshot.nodes if node.is_heard()}
+        awake |= {
+            host.name
+            for host in hosts
+            if host.node_name in up and host.name in records and records[host.name].phase in OWNERS
+        }
     logins = [host for host in hosts if (host.stops_itself or host.has_health_check) and not host.connects_locally]
     reachable = [host for host in logins if host.name in awake or outlook is None]
     actions = Actions(

@@ -109,7 +109,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         if step == "try_power":
             outcomes = calls.switch([work.hosts[name] for name in work.actions.read_power], "query")
         else:
-            outcomes = {host: calls.sleep_node(host) if step == "try_sleep" else calls.log_in()}
+            outcomes = {host: calls.try_sleep(host) if step == "try_sleep" else calls.log_in()}
         tried = {name: [each.ok, each.powered, each.message] for name, each in outcomes.items()}
         return {"step": step, "tried": tried, "logins": _logins(work.actions.sleep, work.actions.check)}
 

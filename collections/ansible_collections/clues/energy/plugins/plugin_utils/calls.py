@@ -74,16 +74,26 @@ class Calls:
                 outcomes[node["name"]] = _outcome(own, own["ok"] is True) if own else _outcome(result, False)
         return outcomes
 
-    def sleep_node(self, name: str) -> Outcome:
+    def sleep_node(self, name: str, *, heeds_owner: bool = True) -> Outcome:
         host = self._work.hosts[name]
         arguments: dict[str, Any] = {"method": host.sleep.value, "wake": _WAKE_BY.get(host.power, "other")}
         arguments["hostnames"] = list(filter(None, (host.name, host.node_name, self._work.hostnames.get(name))))
-        if host.lending:
+        if host.lending and heeds_owner:
             arguments |= {"unless_owner": True, "owner_load": host.lending.owner_load}
         if host.power is Power.WOL:
             arguments["mac"] = self._variables(name)["clues_mac"]
         result = self._run("clues.energy.node_sleep", arguments)
         return _outcome(result, not result.get("failed"))
+
+    def try_sleep(self, name: str) -> Outcome:
+        """In check mode, for `clues doctor`. An owner at work is no fault."""
+        host = self._work.hosts[name]
+        if host.lending:
+            terms = loan_terms(host, now := time.time(), now, now)
+            result = self._run("clues.energy.workstation", {"terms": terms, "force": True}, _GUARD_S)
+            if result.get("failed") or host.power is Power.NONE:
+                return _outcome(result, not result.get("failed"))
+        return self.sleep_node(name, heeds_owner=False)
 
     def log_in(self) -> Outcome:
         result = self._run("ansible.builtin.ping", {})
