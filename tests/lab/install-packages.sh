@@ -1,5 +1,6 @@
 #!/bin/sh
 # Installs the Debian packages that the lab and the browser test need and this machine lacks, without starting their daemons.
+# CRIU is only unpacked, into /opt/clues-lab.
 set -eu
 
 packages="slurmctld slurmd slurm-client munge openipmi ipmitool ethtool
@@ -18,6 +19,34 @@ case $release in
     *) do_nothing "this is not Debian 12 or 13" ;;
 esac
 [ "$(id -u)" = 0 ] || do_nothing "that needs root, as the lab does"
+
+# Debian 12's CRIU fails on recent kernels. Debian 13's runs on both, through the loader of its own C library.
+criu=/opt/clues-lab/criu
+unpack_criu() {
+    echo "Unpacking Debian 13's CRIU into $criu."
+    work=$(mktemp -d)
+    trap 'rm -rf "$work"' EXIT
+    chmod 755 "$work"
+    mkdir -p "$work/lists/partial" "$work/archives/partial" "$work/root"
+    touch "$work/status"
+    # shellcheck disable=SC2016 # apt's own syntax
+    mirror=$(apt-get indextargets --no-release-info --format '$(RELEASE) $(REPO_URI)' |
+        sed -nE 's/^(bookworm|trixie|stable|oldstable) //p' | head -n 1)
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie main" >"$work/sources.list"
+    set -- --quiet -o "Dir::Etc::SourceList=$work/sources.list" -o Dir::Etc::SourceParts=- -o "Dir::Cache=$work" \
+        -o "Dir::State::Lists=$work/lists" -o "Dir::State::Status=$work/status" -o Acquire::Languages=none
+    apt-get "$@" update
+    apt-get "$@" install --yes --download-only --no-install-recommends criu
+    for archive in "$work"/archives/*.deb; do dpkg-deb --extract "$archive" "$work/root"; done
+    rm -rf "$criu"
+    mkdir -p "$criu"
+    mv "$work/root/usr/sbin/criu" "$criu/criu.real"
+    mv "$work"/root/usr/lib/*-linux-gnu* "$criu/lib"
+    loader=$(echo "$criu"/lib/ld-linux*)
+    printf '#!/bin/sh\nexec %s --library-path %s %s "$@"\n' "$loader" "$criu/lib" "$criu/criu.real" >"$work/criu"
+    install -m 755 "$work/criu" "$criu/criu"
+}
+[ -x "$criu/criu" ] || (unpack_criu)
 
 missing=
 for package in $packages; do

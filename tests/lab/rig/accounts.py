@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 
-from .spec import HEAD_ADDRESS, SYSTEM_PATH, USER_IDS
+from .spec import HEAD_ADDRESS, STORE_ADDRESS, SYSTEM_PATH, USER_IDS
 
 
 def write_accounts(layout, hosts):
@@ -14,12 +14,15 @@ def write_accounts(layout, hosts):
             (layout.homes / user / folder).mkdir(parents=True, mode=0o700)
     host_key = _new_key(layout.etc / "ssh_host_key")
     (layout.ssh_key.parent / "authorized_keys").write_text(_new_key(layout.ssh_key))
+    # The nodes' root logs in to the checkpoint store.
+    (layout.homes / "root/.ssh/authorized_keys").write_text(_new_key(layout.homes / "root/.ssh/id_ed25519"))
     for user, uid in USER_IDS.items():
         for path in (layout.homes / user, *(layout.homes / user).rglob("*")):
             os.chown(path, uid, uid)
 
-    names = ",".join(f"{host.name},{host.address}" for host in hosts.values())
-    addresses = [f"{host.address} {host.name}" for host in hosts.values()]
+    known = {host.name: host.address for host in hosts.values()} | {"store": STORE_ADDRESS}
+    names = ",".join(f"{name},{address}" for name, address in known.items())
+    addresses = [f"{address} {name}" for name, address in known.items()]
     files = _user_database(layout) | {
         "hostname": ["head"],
         "hosts": ["127.0.0.1 localhost", f"{HEAD_ADDRESS} head", *addresses],
@@ -67,4 +70,5 @@ def _sudoers():
         "root ALL = (ALL:ALL) ALL",
         "clues ALL, !head = (ALL:ALL) NOPASSWD: ALL",
         f"clues head = (root) NOPASSWD: {slurm_commands}",
+        "@includedir /etc/sudoers.d",
     ]

@@ -7,6 +7,8 @@ mount -t proc proc /proc
 echo "$1" >/proc/sys/kernel/hostname
 mount -t tmpfs -o mode=755 tmpfs /run
 mkdir /run/sshd
+mount -t tmpfs -o mode=755 tmpfs /var/spool
+mkdir -m 1777 /var/spool/scratch
 mount --bind "$2" "$(command -v ethtool)"
 
 # A fresh sysfs shows this node's network card, but also the machine's power controls.

@@ -24,6 +24,7 @@ def isolate(layout):
         if Path(path).is_dir():
             kernel.mount("tmpfs", path, "tmpfs", options="mode=755")
     kernel.mount("tmpfs", "/dev/shm", "tmpfs")
+    _make_private("/usr/local")
     _replace_settings(layout)
     _replace_power_commands(layout)
 
@@ -80,6 +81,10 @@ def _replace_settings(layout):
     for file in source.rglob("*"):
         if file.is_file():
             _put("/etc" / file.relative_to(source), file.read_text(), stat.S_IMODE(file.stat().st_mode))
+    # The machine's own rules and checkpoint settings have no place in the lab.
+    for folder in ("/etc/sudoers.d", "/etc/clues-checkpoint"):
+        shutil.rmtree(folder, ignore_errors=True)
+    Path("/etc/sudoers.d").mkdir()
     # Slurm's built-in path, for commands that sudo has stripped of their environment.
     built_in = Path("/etc/slurm")
     if built_in.is_symlink():

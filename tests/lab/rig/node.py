@@ -123,11 +123,14 @@ class Node:
         """The names of the node's live processes, by their id on the head."""
         if self._init is None or self._init.poll() is not None:
             return {}
-        namespace = Path(f"/proc/{self._init.pid}/ns/pid").readlink()
+        # Not the PID namespace: a job with checkpoints has one of its own.
+        namespace = Path(f"/proc/{self._init.pid}/ns/uts").readlink()
+        if namespace == Path("/proc/self/ns/uts").readlink():
+            return {self._init.pid: "init"}  # it has only just started
         found = {}
         for process in Path("/proc").glob("[0-9]*"):
             with suppress(OSError):
-                if (process / "ns/pid").readlink() == namespace:
+                if (process / "ns/uts").readlink() == namespace:
                     name, _, rest = (process / "stat").read_text(errors="replace").partition("(")[2].rpartition(") ")
                     if not rest.startswith("Z"):
                         found[int(process.name)] = name

@@ -14,10 +14,11 @@ NEAR_SUBNET = IPv4Network("10.1.0.0/16")
 FAR_SUBNET = IPv4Network("10.2.0.0/16")
 BMC_SUBNET = IPv4Network("10.9.0.0/16")
 HEAD_ADDRESS = NEAR_SUBNET[1]
+STORE_ADDRESS = NEAR_SUBNET[3]
 BMC_USERNAME = "operator"
 BMC_PASSWORD = "lab-bmc-s3cret"
 
-USER_IDS = {"root": 0, "clues": 2001, "alice": 2002, "slurm": 2003}
+USER_IDS = {"root": 0, "clues": 2001, "alice": 2002, "slurm": 2003, "bob": 2004}
 
 
 class LabError(RuntimeError):
@@ -94,9 +95,9 @@ def place_hosts(nodes):
     hosts = [Host(spec, number) for number, spec in enumerate(nodes, start=1)]
     if any(spec.behind_relay for spec in nodes):
         hosts.append(Host(NodeSpec("relay", power="none", behind_relay=True), len(hosts) + 1, runs_slurmd=False))
-    names = ["head", "router", *(host.name for host in hosts)]
+    names = ["head", "router", "store", *(host.name for host in hosts)]
     if len(set(names)) != len(names):
-        raise ValueError("nodes need distinct names, other than head, router and relay")
+        raise ValueError("nodes need distinct names, other than head, router, store and relay")
     return {host.name: host for host in hosts}
 
 

@@ -1,0 +1,61 @@
+"""The system calls that Python 3.9 lacks."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import signal
+from collections.abc import Sequence
+
+NEW_TIME, NEW_MOUNT, NEW_PID = 0x80, 0x20000, 0x20000000
+CAP_SETPCAP, CAP_SYS_PTRACE, CAP_CHECKPOINT_RESTORE = 8, 19, 40
+_SET_PDEATHSIG, _SET_KEEPCAPS, _CAP_AMBIENT, _RAISE = 1, 8, 47, 2
+_NOSUID_NODEV_NOEXEC, _RECURSIVE_SLAVE = 0xE, 0x84000
+_CAPABILITY_VERSION = 0x20080522
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def _call(name: str, *arguments: object) -> None:
+    if getattr(_libc, name)(*(ctypes.c_ulong(each) if isinstance(each, int) else each for each in arguments)):
+        raise OSError(ctypes.get_errno(), f"{name}: {os.strerror(ctypes.get_errno())}")
+
+
+def unshare(flags: int) -> None:
+    _call("unshare", flags)
+
+
+def fork_into_pid_namespace() -> int:
+    """Like fork, but the child is PID 1 of a new namespace."""
+    home = os.open("/proc/self/ns/pid", os.O_RDONLY)
+    unshare(NEW_PID)
+    pid = os.fork()
+    if pid:
+        _call("setns", home, NEW_PID)
+    os.close(home)
+    return pid
+
+
+def mount_own_proc() -> None:
+    """The machine's later mounts, such as an automounter's, still come through."""
+    unshare(NEW_MOUNT)
+    _call("mount", b"none", b"/", None, _RECURSIVE_SLAVE, None)
+    _call("mount", b"proc", b"/proc", b"proc", _NOSUID_NODEV_NOEXEC, None)
+
+
+def die_with_parent() -> None:
+    _call("prctl", _SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
+
+
+def become(uid: int, gid: int, groups: Sequence[int], capabilities: Sequence[int] = ()) -> None:
+    """Give up root for good. The next program that this process runs has `capabilities` and no others."""
+    _call("prctl", _SET_KEEPCAPS, bool(capabilities), 0, 0, 0)
+    os.setgroups(groups)
+    os.setresgid(gid, gid, gid)
+    os.setresuid(uid, uid, uid)
+    if capabilities:
+        mask = sum(1 << each for each in capabilities)
+        sets = (ctypes.c_uint32 * 6)(*[mask & 0xFFFFFFFF] * 3, *[mask >> 32] * 3)
+        _call("capset", (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0), sets)
+        for each in capabilities:
+            _call("prctl", _CAP_AMBIENT, _RAISE, each, 0, 0)

@@ -1,0 +1,122 @@
+"""What supervisors leave on the node: a record and a socket each, a working folder, and each job's count of commands."""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from .config import RUN
+from .processes import Processes
+
+TASKS = RUN / "tasks"
+ATTEMPTS = RUN / "attempts"
+
+
+class Record(NamedTuple):
+    id: str
+    job: str
+    uid: int
+    kind: str
+    pid: int
+    started: int
+    init: int  # the parent of the command
+    saved_cpu_s: float = 0  # the command's CPU time at its last image
+    files_mb: float | None = None  # an application's own checkpoint, once there is one
+    output_mb: float = 0
+
+    def is_live(self, processes: Processes) -> bool:
+        process = processes.by_pid.get(self.pid)
+        return bool(process and process.started == self.started and process.state != "Z")
+
+
+def path_of(task_id: str, suffix: str) -> Path:
+    return TASKS / f"{Path(task_id).name}.{suffix}"
+
+
+def publish(record: Record) -> None:
+    TASKS.mkdir(mode=0o700, parents=True, exist_ok=True)
+    draft = path_of(record.id, "new")
+    draft.write_text(json.dumps(record._asdict()))
+    draft.replace(path_of(record.id, "json"))
+
+
+def withdraw(task_id: str) -> None:
+    for suffix in ("json", "socket", "cancel"):
+        path_of(task_id, suffix).unlink(missing_ok=True)
+
+
+def records() -> Iterator[Record]:
+    for path in sorted(TASKS.glob("*.json")):
+        with suppress(OSError, ValueError, TypeError):
+            # A supervisor outlives an upgrade of the program.
+            yield Record(**{key: value for key, value in json.loads(path.read_text()).items() if key in Record._fields})
+
+
+def sweep() -> None:
+    """Forget the supervisors that were killed, and the jobs that have left."""
+    known, attempts = list(records()), list(ATTEMPTS.glob("*"))
+    processes = Processes()
+    for record in known:
+        if not record.is_live(processes):
+            withdraw(record.id)
+    jobs = processes.steps()
+    for folder in attempts:
+        if folder.name.partition("-")[0] not in jobs:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+class Attempt:
+    """One run of a job's script on this node."""
+
+    def __init__(self, processes: Processes, job: str) -> None:
+        first = min(processes.steps()[job], key=lambda step: step.started)
+        self._folder = ATTEMPTS / f"{job}-{first.pid}-{first.started}"
+        ATTEMPTS.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._folder.mkdir(exist_ok=True)
+
+    def count(self, command: str) -> int:
+        """1 the first time that the script runs this command, then 2."""
+        with (self._folder / command).open("ab", buffering=0) as tally:
+            tally.write(b".")
+            return tally.tell()
+
+    def note_continued(self) -> None:
+        (self._folder / "continued").touch()
+
+    @property
+    def has_continued(self) -> bool:
+        return (self._folder / "continued").exists()
+
+
+@contextmanager
+def working_folder(parent: Path) -> Iterator[Path]:
+    """A folder for root alone. It is locked while in use, so the next supervisor can remove a killed one's."""
+    parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with _locked(parent, fcntl.LOCK_EX) as guard:
+        for stale in parent.glob("task-*"):
+            with suppress(OSError), _locked(stale, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                shutil.rmtree(stale)
+        folder = Path(tempfile.mkdtemp(prefix="task-", dir=parent))
+        with _locked(folder, fcntl.LOCK_EX):
+            fcntl.flock(guard, fcntl.LOCK_UN)
+            try:
+                yield folder
+            finally:
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextmanager
+def _locked(folder: Path, how: int) -> Iterator[int]:
+    fd = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.flock(fd, how)
+        yield fd
+    finally:
+        os.close(fd)
