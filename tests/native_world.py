@@ -13,6 +13,7 @@ SUSPEND_TIMEOUT_S, RESUME_TIMEOUT_S = 450, 600
 class NativeWorld(World):
     def __init__(self, folder, *args, **settings):
         self.called_at, self.requeued = {}, []
+        self.times_boots_out = self.calls_programs = True
         super().__init__(folder, *args, slurm_mode=SlurmMode.NATIVE, **settings)
 
     def saving(self):
@@ -25,21 +26,26 @@ class NativeWorld(World):
         jobs = [job for each in snapshot.jobs if (job := self._advance(each, nodes))]
         self.scheduler.write(replace(snapshot, nodes=tuple(nodes.values()), jobs=tuple(jobs)))
 
+    def submit_with_reboot(self, name):
+        self.change(name, saving=Saving.BOOTING, condition=Condition.POWER_SAVING)
+        self.called_at[name] = self.now
+        return self.submit(required_nodes=(name,))
+
     def _enter(self, node, saving, **fields):
         self.called_at[node.name] = self.now
         return replace(node, saving=saving, condition=Condition.POWER_SAVING if saving else None, **fields)
 
     def _power_save(self, node):
         machine, since = self.machines[node.name], self.called_at.get(node.name, self.now)
-        if node.saving in (Saving.GIVEN_UP, Saving.SURPRISED) and not node.closed:
+        if node.saving in (Saving.GIVEN_UP, Saving.SURPRISED, Saving.BLANK) and not node.closed:
             node = self._enter(node, None if node.responding else Saving.OFF)
         seen = self._seen(node)
         node = replace(node, reason_at=seen.reason_at)
         registers = machine.is_up(self.now) and machine.daemon_started_at != node.daemon_started_at
         if registers and node.saving not in (None, Saving.STOPPING):
-            if node.saving is not Saving.BOOTING:
-                seen = replace(seen, closed=True, ours=False, reason="Node unexpectedly rebooted")
-            saving = None if node.saving is Saving.BOOTING else Saving.SURPRISED
+            is_drained = node.closed and node.saving is not Saving.GIVEN_UP
+            saving = Saving.BLANK if is_drained else None if node.saving is Saving.BOOTING else Saving.SURPRISED
+            seen = replace(seen, closed=True, ours=False, reason="") if saving else seen
             return replace(seen, saving=saving, condition=None, last_busy_at=self.now)
         match node.saving:
             case Saving.STOP_ASKED if not node.busy:
@@ -48,7 +54,7 @@ class NativeWorld(World):
                 return self._enter(node, Saving.OFF)
             case Saving.WAKE_ASKED:
                 return self._enter(node, Saving.BOOTING)
-            case Saving.BOOTING if self.now - since > RESUME_TIMEOUT_S:
+            case Saving.BOOTING if self.times_boots_out and self.now - since > RESUME_TIMEOUT_S:
                 down = {"closed": True, "responding": False, "reason": "ResumeTimeout reached", "reason_at": self.now}
                 return self._enter(node, Saving.GIVEN_UP, **down)
         return node if node.saving else seen
@@ -64,6 +70,7 @@ class NativeWorld(World):
             nodes |= {name: replace(nodes[name], busy=False, used_cpus=0) for name in job.nodes}
             return replace(job, state=JobState.PENDING, wait=Wait.NODES, nodes=(), configuring=False, start_at=None)
         if savings == {None}:
+            nodes |= {name: replace(nodes[name], only_configuring=False) for name in job.nodes}
             return replace(job, configuring=False, start_at=self.now, end_at=self.now + job.request.time_limit_s)
         return job
 
@@ -78,8 +85,8 @@ class NativeWorld(World):
         if len(taken) < job.request.min_nodes:
             return job
         for node in taken:
-            booting = self._enter(node, Saving.BOOTING) if node.saving is Saving.OFF else node
-            nodes[node.name] = replace(booting, busy=True, used_cpus=4)
+            booting = self._enter(node, Saving.BOOTING) if node.saving is Saving.OFF and self.calls_programs else node
+            nodes[node.name] = replace(booting, busy=True, used_cpus=4, only_configuring=True)
         names = tuple(node.name for node in taken)
         return replace(job, state=JobState.RUNNING, wait=None, nodes=names, configuring=True, start_at=self.now)
 

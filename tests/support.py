@@ -33,3 +33,6 @@ def outside_data(*parts):
         if (path := Path(root, folder, *parts)).exists():
             return path
     return pytest.skip(f"set CLUES_TEST_DATA to a folder that holds {'/'.join(parts)}")
+
+
+slow = pytest.mark.skipif(not os.environ.get("CLUES_SLOW"), reason="takes minutes; `make campaign` runs it")

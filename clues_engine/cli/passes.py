@@ -56,7 +56,9 @@ def reconcile(source: Source, check: bool, as_json: bool, watch: bool, interval:
             plan, result, notes = _one_pass(source, check)
         except CluesError as error:
             plan, result, notes = None, Result(errors=(str(error),)), []
-        printer.tell(plan, result, notes, check)
+        # In a loop it is no news that another pass has the lease for a moment.
+        if plan or result.errors:
+            printer.tell(plan, result, notes, check)
         if result.to_release or result.to_empty:
             # It takes minutes, in which other nodes must still be woken.
             threading.Thread(target=lambda left=result: printer.tell_handover(*_follow_up(source, left))).start()

@@ -12,6 +12,8 @@ from clues_engine.power.native import as_managed
 
 _REASON = f"{MARK} asleep"
 _NOT_OFF = f"{MARK} powered down, but not known to be off"
+_NOT_BACK = "it is not back after clues_boot_timeout"
+_NOT_CALLED = "Slurm gave it a job and never called ResumeProgram; see slurmctld's log, and run `clues doctor`"
 
 
 class Gate:
@@ -88,7 +90,7 @@ class Gate:
 
     def tell_power_saving(self) -> None:
         actions, scheduler = self._work.actions, self._scheduler
-        nodes = self.look([*actions.power_up, *actions.offer, *actions.fence])
+        nodes = self.look([*actions.power_up, *actions.offer, *actions.fence, *actions.give_up])
 
         def those(causes: Mapping[str, str], *savings: Saving, closed: bool = False) -> dict[str, str]:
             """The nodes that are still empty, and in one of these states. ``closed`` admits closed ones too."""
@@ -104,8 +106,30 @@ class Gate:
         for name in to_mark:
             self._journal.update(name, marked=True)
         self._ask("mark", to_mark, partial(scheduler.close, reason=_NOT_OFF))
-        self._ask("offer", those(actions.offer, Saving.STOPPING), scheduler.end_power_down)
+        mended = {name: cause for name, cause in actions.offer.items() if name in nodes and nodes[name].ours}
+        self._ask(
+            "offer",
+            those(actions.offer, Saving.STOPPING) | those(mended, Saving.OFF, closed=True),
+            scheduler.end_power_down,
+        )
         self._ask("power_up", those(actions.power_up, Saving.OFF, closed=True), scheduler.power_up)
+        self._give_up({name: nodes[name] for name in actions.give_up if name in nodes})
+
+    def _give_up(self, nodes: Mapping[str, Node]) -> None:
+        late = {
+            name: node
+            for name, node in nodes.items()
+            if node.saving in (Saving.OFF, Saving.BOOTING)
+            and not node.closed
+            and (node.only_configuring or not node.busy)
+        }
+        if late:
+            with self._journal.writing():
+                pass
+            self._scheduler.give_up([node.name for node in late.values()])
+            with self._journal.writing():
+                for name, node in late.items():
+                    self._journal.move(name, Event.BOOT_FAILED, _NOT_CALLED if node.saving is Saving.OFF else _NOT_BACK)
 
     def open(self) -> None:
         """Open the nodes that came up, and those whose sleep was called off."""

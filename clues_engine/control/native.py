@@ -15,7 +15,8 @@ from clues_engine.model.nodeset import fold
 from clues_engine.model.plan import Actions, Orders
 from clues_engine.model.site import Host, Power, Site
 from clues_engine.model.state import Phase
-from clues_engine.power.native import BY_SLURM, events_to_boot
+from clues_engine.power.lifecycle import Event
+from clues_engine.power.native import BY_SLURM
 from clues_engine.store.database import StoreError
 from clues_engine.store.store import Store
 
@@ -67,7 +68,7 @@ def resume(site: Site, names: frozenset[str], act: Act) -> list[str]:
         record = done.outlook.plan.records.get(host.name)
         return record is not None and record.phase is Phase.STOPPING
 
-    # This times the jobs' wait, and sees to any node that was still shutting down.
+    # This times the jobs' wait, and sees to any node that is to reboot, or was still shutting down.
     with suppress(SchedulerError, StoreError):
         errors += _follow(site, [host for host in able if host.is_native and not host.dry_run], act, is_under_way)
     return errors
@@ -97,9 +98,8 @@ def _begin_boots(site: Site, store: Store, hosts: Collection[Host]) -> Work:
     journal = Journal(work)
     with journal.writing():
         for host in hosts:
-            if host.is_native and (phase := journal[host.name].phase) not in (Phase.STOPPING, Phase.FOREIGN):
-                for event in events_to_boot(phase):
-                    journal.move(host.name, event, cause=BY_SLURM)
+            if host.is_native and journal[host.name].phase in (Phase.ASLEEP, Phase.FAILED):
+                journal.move(host.name, Event.WAKE, cause=BY_SLURM)
     return work
 
 

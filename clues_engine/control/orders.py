@@ -178,7 +178,7 @@ def _has_our_mark(name: str, outlook: Outlook) -> bool:
 def _is_under_way(order: Order, name: str, outlook: Outlook) -> bool:
     """Whether this pass, or a later one, can be expected to bring the node nearer to the order."""
     plan = outlook.plan
-    if name in plan.wake or name in plan.sleep or name in plan.actions.check:
+    if name in plan.wake or name in plan.sleep or name in plan.actions.check | plan.actions.offer | plan.actions.fence:
         return True
     reason = plan.fates[name].reason
     return reason in _PASSING or (reason is Reason.BOOTING and (order.awake or order.wait))

@@ -45,7 +45,11 @@ def set_up(site: Site, source: Source, folder: Path, *, write: bool = True) -> S
         if path.exists() and _SIGNATURE.encode() not in path.read_bytes():
             raise InputError(f"{path} exists, and is not ours; move it away, or name another folder")
     if write:
-        folder.mkdir(parents=True, exist_ok=True)
+        if not os.access(nearest := next(each for each in (folder, *folder.parents) if each.exists()), os.W_OK):
+            raise InputError(f"{account} cannot write to {nearest}; give {folder} to that account while this runs")
+        for each in [each for each in (folder, *folder.parents) if not each.exists()][::-1]:
+            each.mkdir()
+            each.chmod(0o755)
         for path in paths:
             # Slurm may run the old one at any moment.
             draft = path.with_suffix(".new")
@@ -66,8 +70,9 @@ def _script(path: Path, account: str, source: Source) -> str:
     lines = [
         "#!/bin/sh",
         f"{_SIGNATURE} Run that again after moving CLUES, its inventory or its vault password.",
-        *(f"export {name}={shlex.quote(os.environ[name])}" for name in _KEPT if name in os.environ),
+        "PATH=/usr/bin:/bin",
         f'[ "$(id -un)" = {user} ] || exec sudo -n -u {user} {path} "$1"',
+        *(f"export {name}={shlex.quote(os.environ[name])}" for name in _KEPT if name in os.environ),
         f"cd {shlex.quote(str(Path.cwd()))} || cd /",
         "# Older slurmctlds close our output, so errors go to syslog too.",
         f'said=$({shlex.join(command)} "$1" </dev/null 2>&1) && exit',

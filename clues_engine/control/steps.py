@@ -67,7 +67,9 @@ class Steps:
 
     def to_stop(self, *, on_node: bool) -> list[str]:
         refused = self._journal.of_this_pass([Event.SLEEP_REFUSED, Event.OWNER_PRESENT])
-        again = [name for name in self._actions.stop_again if self._journal[name].phase is Phase.STOPPING]
+        again = [
+            name for name in self._actions.stop_again if self._journal[name].phase in (Phase.STOPPING, Phase.FAILED)
+        ]
         return [
             name
             for name in (*self._actions.sleep, *again)
@@ -185,7 +187,10 @@ class Steps:
                     journal.move(name, Event.NOT_STOPPED, outcome.message, exit_code=outcome.exit_code)
                     continue
                 # In native mode there is no way back but a boot, so a stop that did not arrive is sent again.
-                lost = self._hosts[name].is_native and not outcome.ok and not (outcome.sent and outcome.reachable)
+                follows_slurm = self._hosts[name].is_native and not (
+                    journal[name].marked or journal[name].boot_failures
+                )
+                lost = follows_slurm and not outcome.ok and not (outcome.sent and outcome.reachable)
                 if outcome.reachable or lost or name in self._actions.sleep:
                     journal.note(name, "power_off" if command == "off" else "power_cut", outcome)
                 if not lost:

@@ -31,3 +31,6 @@ class Connector(Protocol):
 
     def end_power_down(self, names: Collection[str]) -> None:
         """Tell it that these nodes, which it is stopping, are off."""
+
+    def give_up(self, names: Collection[str]) -> None:
+        """Fail the boot of these nodes as it would itself, so that the jobs that wait for them are requeued."""

@@ -40,7 +40,10 @@ class Simulated:
         self._change(names, saving=Saving.WAKE_ASKED)
 
     def end_power_down(self, names: Collection[str]) -> None:
-        self._change(names, saving=Saving.OFF)
+        self._change(names, saving=Saving.OFF, closed=False, ours=False, reason="")
+
+    def give_up(self, names: Collection[str]) -> None:
+        self._change(names, saving=Saving.GIVEN_UP, closed=True, reason="ResumeTimeout reached")
 
     def _change(self, names: Collection[str], **fields: Any) -> None:
         snapshot = self.read()

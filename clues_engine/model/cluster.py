@@ -29,7 +29,9 @@ class Saving(StrEnum):
     WAKE_ASKED = "wake_asked"
     BOOTING = "booting"
     GIVEN_UP = "given_up"  # closed, because it did not boot in time
-    SURPRISED = "surprised"  # closed after a boot that the scheduler did not ask for, with any earlier reason erased
+    # A boot from off erases a node's reason:
+    SURPRISED = "surprised"  # down, as the scheduler did not ask for that boot
+    BLANK = "blank"  # drained, by whom is not known
 
 
 class Node(Struct, frozen=True, kw_only=True):
@@ -55,6 +57,7 @@ class Node(Struct, frozen=True, kw_only=True):
     used_memory_mb: int = 0
     used_gres: tuple[Gres, ...] = ()
     busy: bool = False  # holds any work: running, suspended, starting or being cleaned up
+    only_configuring: bool = False  # none of that work has begun
     closed: bool = False  # drained, down or failing: takes no new job
     ours: bool = False  # drained, with a reason that starts with MARK
     responding: bool = True

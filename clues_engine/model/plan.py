@@ -53,7 +53,8 @@ class Actions(Struct, frozen=True, kw_only=True):
     # In native mode, where these and `sleep` are requests to Slurm:
     power_up: dict[str, str] = field(default_factory=dict)
     offer: dict[str, str] = field(default_factory=dict)  # off, so it need not sit out SuspendTimeout
-    fence: dict[str, str] = field(default_factory=dict)  # on, though Slurm takes it for off
+    fence: dict[str, str] = field(default_factory=dict)  # it might not boot for a job
+    give_up: dict[str, str] = field(default_factory=dict)  # a boot that Slurm would wait for without end
     # For workstations:
     lend: dict[str, float] = field(default_factory=dict)  # among `check`, each with its window's end
     wind_down: dict[str, str] = field(default_factory=dict)
@@ -66,7 +67,7 @@ class Actions(Struct, frozen=True, kw_only=True):
 
     def nodes(self) -> set[str]:
         return self.needing_ansible().union(
-            self.open, self.power_up, self.offer, self.fence, self.wind_down, self.release, self.empty
+            self.open, self.power_up, self.offer, self.fence, self.give_up, self.wind_down, self.release, self.empty
         )
 
 

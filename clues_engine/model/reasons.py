@@ -60,7 +60,7 @@ class Reason(_Explained):
     STOP_LIMIT = "stop_limit", "it could sleep, but clues_max_stopping nodes are stopping already"
     OUTSIDE_LIMIT = "outside_limit", "it is outside --limit"
 
-    STOPPING = "stopping", "it was told to stop, and is not known to be off yet"
+    STOPPING = "stopping", "it was told to stop, and that is not over yet"
     NOT_NEEDED = "not_needed", "it is asleep, and nothing needs it"
     POWER_MISMATCH = "power_mismatch", "its BMC says that it is on, but it does not answer the scheduler"
     BOOTING = "booting", "it was woken, and is not back yet"

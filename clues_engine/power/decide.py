@@ -168,7 +168,9 @@ class _Decision:
             return forced and harmless and not vetoes.against_wake(view, self._context)
         if not view.is_lent:
             return phase in (Phase.ASLEEP, Phase.FAILED) and not vetoes.against_wake(view, self._context)
-        if self._tiers.get(view.node.name, Tier.OPEN) < Tier.ASLEEP or Chore.FENCE in self._chores[name]:
+        if self._tiers.get(view.node.name, Tier.OPEN) < Tier.ASLEEP or {Chore.FENCE, Chore.OFFER} & {
+            *self._chores[name]
+        }:
             return False
         if view.follows_slurm():
             return phase is Phase.ASLEEP and view.node.saving is Saving.OFF

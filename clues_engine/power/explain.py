@@ -35,7 +35,13 @@ def resting_fate(view: View, context: vetoes.Context, hands_off: Fate | None) ->
     if record.phase is Phase.CLOSING:
         return Fate(Reason.STOP_PENDING)
     if record.phase is Phase.ASLEEP and view.follows_slurm() and node.saving is not Saving.OFF:
-        return Fate(Reason.STOPPING if node.saving is Saving.STOPPING else Reason.BOOTING, node.state)
+        return (
+            Fate(Reason.STOPPING, "it is off; Slurm has yet to be told")
+            if node.saving is Saving.STOPPING
+            else Fate(Reason.BOOTING, node.state)
+        )
+    if record.phase is Phase.ASLEEP and view.follows_slurm() and node.busy:
+        return Fate(Reason.JOB, "Slurm has yet to call for it")
     if record.phase in (Phase.ASLEEP, Phase.FAILED):
         if refusal := vetoes.against_wake(view, context):
             return refusal

@@ -46,7 +46,7 @@ MOVES: dict[Event, tuple[set[Phase], Phase | None]] = {
     Event.SLEEP_REFUSED: ({Phase.AWAKE, Phase.RELEASED}, None),
     Event.OWNER_PRESENT: ({Phase.AWAKE, Phase.RELEASED}, None),
     Event.CALLED_OFF: ({Phase.CLOSING, Phase.STOPPING}, Phase.READY),
-    Event.STOP: ({Phase.CLOSING, Phase.STOPPING}, Phase.STOPPING),
+    Event.STOP: ({Phase.CLOSING, Phase.STOPPING, Phase.FAILED}, Phase.STOPPING),
     Event.CUT: ({Phase.STOPPING, Phase.FAILED}, Phase.STOPPING),
     Event.STOPPED: ({Phase.STOPPING, Phase.FAILED}, Phase.ASLEEP),
     Event.NOT_STOPPED: ({Phase.STOPPING, Phase.ASLEEP, Phase.FAILED}, Phase.READY),

@@ -4,14 +4,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from clues_engine.model.cluster import Condition, Snapshot
+from clues_engine.model.cluster import Condition, Saving, Snapshot
 from clues_engine.model.plan import Orders
 from clues_engine.model.site import Site
 from clues_engine.model.state import Entry, Phase, Record, State
 from clues_engine.model.units import format_duration
 from clues_engine.power.lending import OWNERS, Lender, with_window
 from clues_engine.power.lifecycle import Event, move
-from clues_engine.power.native import Follower, as_managed
+from clues_engine.power.native import Follower, as_managed, stuck_nodes
 from clues_engine.power.view import View
 
 _NEW = Record()
@@ -31,11 +31,15 @@ class Survey:
         # Twice the scheduler's own time-out, after which an answer cannot be a stale one.
         self._notice_s = float("inf") if snapshot.notice_s is None else 2 * snapshot.notice_s
         nodes = {node.name: node for node in snapshot.nodes}
-        follower, lender = Follower(self._move, now), Lender(self._move, now)
+        follower, lender = (
+            Follower(self._move, now, knows_the_past=state.observed_at is not None),
+            Lender(self._move, now),
+        )
+        stuck = stuck_nodes(snapshot, now)
         for host in site.hosts:
             if host.scheduled and (node := nodes.get(host.node_name)):
                 record = _not_after(state.records.get(host.name, _NEW), now)
-                view = View(host, as_managed(host, node, record), record)
+                view = View(host, as_managed(host, node, record), record, is_stuck=node.name in stuck)
                 if host.lending:
                     with_window(view, orders, now)
                     if not lender.advance(view, host.lending):
@@ -43,7 +47,9 @@ class Survey:
                         lender.advance(view, host.lending)
                 elif not (host.is_native and follower.advance(view)):
                     self._advance(view)
-                if view.record.marked != (host.is_native and view.node.ours):
+                if view.record.marked != (
+                    host.is_native and (node.ours or (view.node.ours and node.saving is Saving.BLANK))
+                ):
                     view.record = replace(view.record, marked=not view.record.marked)
                 self.views.append(view)
 
@@ -99,7 +105,7 @@ class Survey:
             return
         # A drain with another's reason is deliberate. A node that is merely left off and unmarked is news.
         stranded = phase is not Phase.AWAKE and not node.responding and not node.closed and not node.condition
-        if stranded or (phase in (Phase.STOPPING, Phase.ASLEEP) and not node.ours):
+        if stranded or (phase in (Phase.STOPPING, Phase.ASLEEP) and not node.ours and not view.host.is_native):
             error = "it lost our mark while it was off, so it stays off; `clues poweron --force` switches it on"
         self._move(view, Event.TAKEN, error if stranded else node.reason or node.state, cause=_OTHERS, error=error)
         self.entries[-1] = replace(self.entries[-1], ok=not stranded)

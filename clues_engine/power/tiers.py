@@ -39,6 +39,8 @@ def _tier(view: View, chores: list[Chore], context: vetoes.Context) -> Tier | No
         )
     if vetoes.against_wake(view, context) or view.host.name in context.orders.sleep or Chore.CUT in chores:
         return None
+    if record.phase is Phase.FAILED and Chore.STOP_AGAIN in chores:
+        return None
     if record.phase in (Phase.CLOSING, Phase.STOPPING):
         if view.phase_age_s(context.now) >= view.host.stop_timeout_s:
             return None

@@ -14,6 +14,7 @@ from clues_engine.power.view import View
 # Each chore starts Ansible, so a fast loop does not repeat one sooner than this.
 _POLL_S = 5
 _RESEND_PACKET_S = 30
+_GIVE_UP_MARGIN_S = 60
 
 
 class Chore(Enum):
@@ -25,6 +26,7 @@ class Chore(Enum):
     OFFER = auto()
     WIND_DOWN = auto()
     FENCE = auto()
+    GIVE_UP = auto()
 
 
 def chores(view: View, context: Context) -> list[Chore]:
@@ -32,6 +34,8 @@ def chores(view: View, context: Context) -> list[Chore]:
         return todo
     if vetoes.first(vetoes.WAKE_SAFETY, view, context):
         return []
+    if view.host.is_native and (todo := _for_native(view, context)):
+        return todo
     match view.record.phase:
         case Phase.STOPPING:
             return _stopping(view, context)
@@ -43,6 +47,26 @@ def chores(view: View, context: Context) -> list[Chore]:
             # Our login is the only sign of life, so it must be fresh when the node is opened.
             return [Chore.CHECK]
     return []
+
+
+def _for_native(view: View, context: Context) -> list[Chore]:
+    """What comes before the usual chores."""
+    host, node, record = view.host, view.node, view.record
+    if view.follows_slurm():
+        # A slurmctld that was restarted during a boot never times it out.
+        is_late = view.phase_age_s(context.now) > host.pool_settings.boot_timeout_s + _GIVE_UP_MARGIN_S
+        return [Chore.GIVE_UP] if view.is_stuck or (record.phase is Phase.BOOTING and is_late) else []
+    if not node.ours or view.is_back() or vetoes.against_wake(view, context):
+        return []
+    if record.phase is Phase.ASLEEP and record.marked and record.powered is False and not record.boot_failures:
+        return [Chore.OFFER] if node.saving is Saving.OFF else []
+    # Slurm does not ping a node that it takes for off, so one that is still up comes back only by a boot.
+    may_be_up = record.stop_failures and record.powered is not False if host.reads_power else True
+    return (
+        [Chore.STOP_AGAIN]
+        if record.phase is Phase.FAILED and may_be_up and node.saving and _may_stop(view, context)
+        else []
+    )
 
 
 def _for_workstation(view: View, context: Context) -> list[Chore] | None:
@@ -62,6 +86,8 @@ def goes_on_despite(refusal: Fate, view: View, todo: list[Chore]) -> bool:
     if todo == [Chore.WIND_DOWN]:
         return refusal.reason is Reason.PAUSED or view.record.lent_until is not None
     # What Slurm has begun is seen through, or it would give jobs to a node that cannot boot.
+    if todo == [Chore.GIVE_UP]:
+        return True
     if view.follows_slurm() and (view.node.saving is not Saving.OFF or view.record.phase is not Phase.ASLEEP):
         return True
     # A node that was disabled as it stopped is still seen to the end of that, which only takes looking.
@@ -121,7 +147,8 @@ def _for_slurm(view: View) -> list[Chore]:
         return []
     if record.powered is False:
         return [Chore.OFFER] if node.saving is Saving.STOPPING else []
-    return [Chore.FENCE] if record.powered or record.phase is Phase.FAILED else []
+    is_unreadable = view.host.reads_power and record.powered_at is not None
+    return [Chore.FENCE] if record.powered or is_unreadable or record.phase is Phase.FAILED else []
 
 
 def _down(view: View, context: Context) -> list[Chore]:

@@ -15,6 +15,7 @@ class View(Struct):
     node: Node
     record: Record
     window: Span | None = None  # the one that a workstation is in
+    is_stuck: bool = False  # a job waits for its boot, and Slurm's power saving does not even begin that
     is_lent: bool = True  # it may take new jobs, as far as an owner goes
 
     def phase_age_s(self, now: float) -> float:

@@ -107,6 +107,9 @@ def test_node_that_does_not_stop_is_closed_before_slurm_can_give_it_a_job(tmp_pa
     job = world.submit()
     assert any("stop hung" in error for error in world.run(480))
     assert world.node("n1").ours and world.jobs()[job].state is JobState.PENDING and world.requeued == []
+    vars(world.machines["n1"]).update(obeys=True, bmc="fine")
+    world.run(1200)
+    assert job not in world.jobs() and world.requeued == [] and world.lost_jobs == []
 
 
 def test_node_that_we_closed_returns_after_a_reboot_although_slurm_erases_our_mark(tmp_path):
@@ -115,7 +118,7 @@ def test_node_that_we_closed_returns_after_a_reboot_although_slurm_erases_our_ma
     machine.obeys = False
     world.run(600)
     machine.daemon_started_at = world.now
-    world.run(90)
+    world.run(300)
     assert world.record("n1").phase is Phase.AWAKE and not world.node("n1").closed
 
 
@@ -126,6 +129,54 @@ def test_node_that_an_administrator_drained_and_booted_stays_closed_although_slu
     world.wait(120)
     world.run(90)
     assert world.node("n1").closed and world.record("n1").phase is Phase.FOREIGN
+
+
+@pytest.mark.parametrize(("fault", "words"), [("times_boots_out", "not back"), ("calls_programs", "never called")])
+def test_job_that_slurm_would_leave_waiting_for_a_boot_is_requeued_and_runs(tmp_path, fault, words):
+    world = asleep(tmp_path, ["n1", "n2"], **LONG_IDLE)
+    setattr(world, fault, False)
+    world.machines["n1"].boots = fault == "calls_programs"
+    job = world.submit(time_limit_s=9000)
+    assert words in world.run(1200, every=60)[0]
+    assert world.jobs()[job].state is JobState.RUNNING and not world.jobs()[job].configuring
+
+
+def test_failed_node_that_an_administrator_drains_and_boots_between_two_passes_stays_closed(tmp_path):
+    world = asleep(tmp_path, ["n1"])
+    world.machines["n1"].boots = False
+    world.scheduler.power_up(["n1"])
+    world.run(720)
+    world.change("n1", saving=Saving.OFF, reason="bad PSU")
+    world.machines["n1"].up_at = world.machines["n1"].daemon_started_at = world.now
+    world.wait(0)
+    world.run(90)
+    assert world.node("n1").closed and world.record("n1").phase is Phase.FOREIGN
+
+
+@EVERY_METHOD
+def test_node_that_slurm_wants_rebooted_for_a_job_is_stopped_and_woken(tmp_path, method):
+    world = NativeWorld(tmp_path, ["n1"], idle_time_s=99999, **method)
+    world.one_pass()
+    job = world.submit_with_reboot("n1")
+    assert world.run(270) == [] and not world.jobs()[job].configuring
+
+
+def test_reboot_is_refused_while_another_job_runs_on_the_node(tmp_path):
+    world = NativeWorld(tmp_path, ["n1"], idle_time_s=99999)
+    world.submit(time_limit_s=9000)
+    world.one_pass()
+    world.change("n1", saving=Saving.BOOTING)
+    world.times_boots_out = False
+    world.run(900)
+    assert world.lost_jobs == [] and not world.node("n1").closed
+
+
+def test_sleeper_is_not_on_offer_while_its_bmc_is_dead(tmp_path):
+    world = asleep(tmp_path, ["n1"], power_check_interval_s=60)
+    world.machines["n1"].bmc = "dead"
+    assert world.run(150) and world.node("n1").closed
+    world.machines["n1"].bmc = "fine"
+    assert world.run(150) == [] and not world.node("n1").closed and world.saving() == {"n1": Saving.OFF}
 
 
 def test_hung_node_is_cut_where_the_site_allows_that(tmp_path):

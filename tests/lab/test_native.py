@@ -5,6 +5,7 @@ import time
 
 from tests.lab.cluster import Admin, numbered_nodes
 from tests.lab.rig import NodeSpec
+from tests.support import slow
 
 NATIVE = {"clues_slurm_mode": "native", "clues_slurm_sudo": True, "clues_dry_run": True}
 
@@ -58,6 +59,7 @@ def test_forecast_runs_real_jobs_through_slurms_power_saving_and_a_failed_boot_l
     assert {lab.node_state(each.name) for each in lab.nodes} == {"IDLE"}
 
 
+@slow
 def test_node_without_a_bmc_sleeps_and_wakes_as_a_spare_through_the_playbook(start_lab):
     lab = start_lab([NodeSpec("n1", power="wol")], slurm_conf={"SlurmUser": "slurm"})
     admin = set_up(lab, clues_stop_timeout="25s")
@@ -68,3 +70,27 @@ def test_node_without_a_bmc_sleeps_and_wakes_as_a_spare_through_the_playbook(sta
     admin.playbook()
     lab.wait_for(lambda: lab.node_state("n1") == "IDLE", "the spare", 60)
     assert admin.node("n1")["reason"] == "spare" and admin.killed() == []
+
+
+@slow
+def test_reboot_for_a_job_works_and_a_boot_that_a_restarted_slurm_forgets_is_given_up(start_lab):
+    lab = start_lab(numbered_nodes(2), slurm_conf={"SlurmUser": "slurm"})
+    admin = set_up(lab, clues_idle_time="1h", clues_boot_timeout="60s")
+    admin.reconcile()
+    started, job = time.time(), lab.sbatch("--reboot", "--nodelist=n2", "--wrap=true", user="root")
+    lab.wait_for(lambda: admin.is_done(job), "the job after its reboot", 150)
+    assert admin.boots(started) == ["n2"]
+
+    admin.clues("poweroff", "--wait", "n1")
+    lab.wait_for(lambda: lab.node_state("n1") == "IDLE+POWERED_DOWN", "sleep", 60)
+    lab.set_faults("n1", boots=False)
+    job = lab.sbatch("--nodelist=n1", "--wrap=true")
+    lab.wait_for(lambda: lab.is_on("n1"), "the wake")
+    lab.restart_slurmctld()
+    admin.pass_until(lambda: lab.job_state(job) == "PENDING", "the requeue", lambda: admin.reconcile(check=False), 200)
+    lab.set_faults("n1", boots=True)
+    lab.power_off("n1")
+    admin.clues("resetstate", "n1")
+    lab.run("scontrol", "update", f"jobid={job}", "starttime=now")
+    admin.pass_until(lambda: admin.is_done(job), "the job to complete", lambda: admin.reconcile(check=False))
+    assert admin.killed() == []

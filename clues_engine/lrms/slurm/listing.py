@@ -80,6 +80,8 @@ class Listing(Struct, kw_only=True):
 
 def _with_jobs(node: Node, jobs: list[Job]) -> Node:
     """A node with only a suspended job shows IDLE, and its GRES in use may be printed nowhere."""
+    if node.saving and "COMPLETING" not in node.state and all(job.configuring for job in jobs):
+        node = replace(node, only_configuring=True)
     if not node.gres:
         return node if node.busy else replace(node, busy=True)
     unreported = {gres.name for gres in node.gres} - {gres.name for gres in node.used_gres} - node.shared_gres

@@ -14,6 +14,7 @@ from clues_engine.lrms.slurm.ended import read_ended
 from clues_engine.lrms.slurm.listing import Listing
 from clues_engine.lrms.slurm.power_saving import PowerSaving
 from clues_engine.lrms.slurm.queue import read_queue
+from clues_engine.lrms.slurm.states import GIVEN_UP
 from clues_engine.lrms.slurm.values import Times
 from clues_engine.model.cluster import Node, Snapshot
 from clues_engine.model.errors import SchedulerError
@@ -89,6 +90,10 @@ class Slurm:
     def end_power_down(self, names: Collection[str]) -> None:
         # It is refused where SuspendTimeout has just passed, which comes to the same.
         self._set_state(names, "resume")
+
+    def give_up(self, names: Collection[str]) -> None:
+        for batch in _batches(names):
+            self._commands.succeed("scontrol", "update", f"nodename={batch}", "state=down", f"reason={GIVEN_UP}")
 
     def _ask_power_saving(self, names: Collection[str], state: str) -> None:
         if refusal := self._set_state(names, state):

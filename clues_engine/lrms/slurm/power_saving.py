@@ -81,6 +81,8 @@ def _native_faults(config: Config, native: PowerSaving, has_timer: bool) -> Iter
     for key, verb in PROGRAMS.items():
         if _is_someone_elses(Path(config.get(key)), verb):
             yield f"{key} is {config.get(key)}, which does not run `clues native {verb}`; {_SETUP}"
+        if shut := _shut_to(Path(config.get(key)), config.slurm_uid):
+            yield f"SlurmUser cannot run {key}, so no node would wake; run `chmod a+x {shut}`, and restart slurmctld"
     if has_timer:
         yield f"Slurm's own idle timer would overrule the policy; set SuspendTime={_SUSPEND_TIME_S}, in partitions too"
     for key, wanted_s in (("SuspendTimeout", native.suspend_timeout_s), ("ResumeTimeout", native.resume_timeout_s)):
@@ -88,6 +90,17 @@ def _native_faults(config: Config, native: PowerSaving, has_timer: bool) -> Iter
             yield f"{key} is {found[0]} s, less than the inventory's time-outs need; set {key}={wanted_s}"
     if config.get("JobRequeue") == "0" and "requeue_on_resume_failure" not in config.get("SchedulerParameters"):
         yield "With JobRequeue=0 a failed boot ends its job; set JobRequeue=1, or clues_slurm_mode: drain"
+
+
+def _shut_to(program: Path, uid: int | None) -> Path | None:
+    for path in (*reversed(program.parents), program) if uid else ():
+        try:
+            status = path.stat()
+        except OSError:
+            return None
+        if not status.st_mode & (0o100 if status.st_uid == uid else 0o011):
+            return path
+    return None
 
 
 def _is_someone_elses(program: Path, verb: str) -> bool:

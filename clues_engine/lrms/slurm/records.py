@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from clues_engine.lrms.slurm.gres import gres_in_tres, gres_list, licence_list, shared_gres
-from clues_engine.lrms.slurm.states import JOB_STATES, NodeState, node_state, wait_for
+from clues_engine.lrms.slurm.states import GIVEN_UP, JOB_STATES, NodeState, node_state, wait_for
 from clues_engine.lrms.slurm.values import Garbled, Times, hosts, number, seconds, word, words
 from clues_engine.model.cluster import MARK, Licence, Node, Partition, Reservation, Saving
 from clues_engine.model.job import MAX_JOBS, Job, JobState, Request, Wait
@@ -72,10 +72,10 @@ def make_node(fields: Fields, times: Times) -> Node:
 
 
 def _saving(state: NodeState, reason: str) -> Saving | None:
-    if state.closed and not state.drained and reason.startswith("ResumeTimeout reached"):
+    if state.closed and not state.drained and reason.startswith(GIVEN_UP):
         return Saving.GIVEN_UP
     erased = state.closed and (not word(reason) or reason.startswith("Node unexpectedly rebooted"))
-    return state.saving or (Saving.SURPRISED if erased else None)
+    return state.saving or ((Saving.BLANK if state.drained else Saving.SURPRISED) if erased else None)
 
 
 def make_job(

@@ -47,6 +47,7 @@ _NODE_WORDS = {
     ]
     for name in names.split()
 }
+GIVEN_UP = "ResumeTimeout reached"
 # The first that a node has counts.
 _SAVING = {
     "POWERING_DOWN": Saving.STOPPING,

@@ -230,7 +230,7 @@ def test_node_that_was_just_opened_counts_as_coming_although_slurm_has_not_pinge
 
 def test_every_event_has_its_move_and_every_phase_can_be_entered_and_left():
     assert set(MOVES) == set(Event)
-    assert {target for _, target in MOVES.values()} == set(Phase)
+    assert {target for _, target in MOVES.values() if target} == set(Phase)
     ours = [sources for event, (sources, _) in MOVES.items() if event not in (Event.TAKEN, Event.RETURNED)]
     assert set().union(*ours) == set(Phase)
 
