@@ -34,6 +34,7 @@ benchmark: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/replay.py
 	$(BIN)/python benchmarks/forecast.py
 	$(BIN)/python benchmarks/checkpoint_plan.py
+	$(BIN)/python benchmarks/release.py
 
 campaign: $(VENV)/.installed-dev
 	tests/lab/install-packages.sh

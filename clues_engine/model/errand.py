@@ -25,7 +25,11 @@ class Listing(Struct, frozen=True, kw_only=True, tag="listing"):
     check: bool = False
 
 
-Errand = Release | Migration | Calibration | Listing
+class Installation(Struct, frozen=True, kw_only=True, tag="installation"):
+    check: bool
+
+
+Errand = Release | Migration | Calibration | Listing | Installation
 
 
 class JobEnd(StrEnum):

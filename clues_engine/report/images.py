@@ -42,7 +42,9 @@ def plan_headline(plan: dict[str, Any]) -> str:
 def listing_rows(images: Sequence[dict[str, Any]]) -> list[tuple[str, ...]]:
     return [
         (
-            *(str(each.get(key) or "-") for key in ("job", "user", "kind")),
+            str(each["job"]),
+            str(each["user"]),
+            str(each["kind"] if each["state"] == "ok" else each["state"]),
             f"{each.get('size_mb') or 0:,.0f}",
             format_duration(each.get("cpu_s") or 0),
             moment(each.get("created_at")) or "-",

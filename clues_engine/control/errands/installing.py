@@ -7,7 +7,7 @@ import msgspec
 from clues_engine.control.errands.sending import work_for
 from clues_engine.control.runner import run_playbook
 from clues_engine.control.work import Outcome
-from clues_engine.model.errand import Listing
+from clues_engine.model.errand import Installation
 from clues_engine.model.errors import InputError
 from clues_engine.model.site import Site
 from clues_engine.site.source import Source
@@ -24,6 +24,6 @@ def install(site: Site, source: Source, limit: Collection[str] | None, check: bo
         raise InputError(
             "none of these hosts is a workstation or has a store; set clues_lend or clues_checkpoint_store"
         )
-    work = work_for(site, names, Listing(check=check))
+    work = work_for(site, names, Installation(check=check))
     replies = run_playbook("_setup.yml", source, work, names, _PER_HOST_S * len(names))
     return {name: msgspec.convert(each, Outcome) for reply in replies for name, each in reply.get("set_up", {}).items()}

@@ -55,6 +55,19 @@
         step: check
         work: "{{ _clues_work }}"
 
+- name: Lend workstations
+  hosts: "{{ groups.get('_clues_to_lend', '!all') }}"
+  gather_facts: false
+  tags: [always]
+  become: true
+  vars:
+    ansible_pipelining: true
+  tasks:
+    - name: Run the health check, look for the owner, and start the guard
+      clues.energy.engine:
+        step: check
+        work: "{{ _clues_work }}"
+
 - name: Stop nodes from the inside
   hosts: "{{ groups.get('_clues_to_stop', '!all') }}"
   gather_facts: false

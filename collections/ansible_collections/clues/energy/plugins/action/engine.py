@@ -17,7 +17,10 @@ try:
     from clues_engine.control.errands.carry import carry_out
     from clues_engine.control.steps import Steps
     from clues_engine.control.work import Work
+    from clues_engine.model.errand import Installation
     from clues_engine.model.errors import CluesError, InputError
+    from clues_engine.model.plan import Actions
+    from clues_engine.model.site import Power
     from clues_engine.site.rendering import shared_templates
 
     from ..plugin_utils import door
@@ -36,8 +39,12 @@ def _collection_version() -> str:
     return str(json.loads((root / "MANIFEST.json").read_text())["collection_info"]["version"])
 
 
-def _logins(to_stop: Iterable[str], to_check: Iterable[str]) -> list[dict[str, str]]:
-    errands = {"stop": to_stop, "check": to_check}
+def _logins(to_stop: Iterable[str], actions: "Actions") -> list[dict[str, str]]:
+    errands = {
+        "stop": to_stop,
+        "check": [name for name in actions.check if name not in actions.lend],
+        "lend": actions.lend,
+    }
     return [{"host": name, "errand": errand} for errand, names in errands.items() for name in names]
 
 
@@ -73,7 +80,8 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             return {"answer": json.dumps(carry_out(work, log_in))}
         calls = Calls(work, task_vars["hostvars"], lambda name, arguments: self._module(name, arguments, task_vars))
         if step == "setup":
-            return {"set_up": {host: msgspec.to_builtins(self._set_up(host, work, calls, task_vars))}}
+            self._task.check_mode = isinstance(work.errand, Installation) and work.errand.check
+            return {"set_up": {host: msgspec.to_builtins(calls.set_up(host))}}
         if step.startswith("try_"):
             return self._try(step, host, work, calls)
         steps = Steps(work)
@@ -87,9 +95,11 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         match step:
             case "controller":
                 with shared_templates():
-                    calls.unlock(work.actions.needing_ansible())
+                    calls.unlock(
+                        [name for name in work.actions.needing_ansible() if work.hosts[name].power is not Power.NONE]
+                    )
                 steps.on_controller(calls.switch)
-                return {"relays": steps.relays(), "logins": _logins(steps.to_stop(on_node=True), work.actions.check)}
+                return {"relays": steps.relays(), "logins": _logins(steps.to_stop(on_node=True), work.actions)}
             case "relay":
                 steps.on_relay(host, calls.switch)
             case "rehearse":
@@ -111,7 +121,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         else:
             outcomes = {host: calls.try_sleep(host) if step == "try_sleep" else calls.log_in()}
         tried = {name: [each.ok, each.powered, each.message] for name, each in outcomes.items()}
-        return {"step": step, "tried": tried, "logins": _logins(work.actions.sleep, work.actions.check)}
+        return {"step": step, "tried": tried, "logins": _logins(work.actions.sleep, work.actions)}
 
     def _module(self, name: str, arguments: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
         result: dict[str, Any] = self._execute_module(module_name=name, module_args=arguments, task_vars=task_vars)

@@ -18,6 +18,7 @@ from clues_engine.site.reach import MODULES, module_options
 from clues_engine.site.variables import BadVariable, LockedVariable, Variables
 
 from .deadline import Overdue, deadline
+from .node_program import archive
 
 # Runs a module, by its full name and with its arguments, on the task's host.
 Execute = Callable[[str, dict[str, Any]], dict[str, Any]]
@@ -28,6 +29,14 @@ _STATES = {"cut": "off", "meter": "query"}
 _TIMED_OUT = 124
 _START_S = 15
 _GUARD_S = 20
+_SETUP_OPTIONS = {
+    "store": "clues_checkpoint_store",
+    "key": "clues_checkpoint_key",
+    "ssh_options": "clues_checkpoint_ssh_options",
+    "interval": "clues_checkpoint_interval",
+    "rate_limit_mb_s": "clues_checkpoint_rate_limit",
+    "criu": "clues_criu",
+}
 # A power module reads, sends and reads again, each at most twice, for so many nodes at once.
 _ATTEMPTS, _PARALLEL = 8, 32
 
@@ -94,6 +103,24 @@ class Calls:
             if result.get("failed") or host.power is Power.NONE:
                 return _outcome(result, not result.get("failed"))
         return self.sleep_node(name, heeds_owner=False)
+
+    def set_up(self, name: str) -> Outcome:
+        """``sent`` says whether the node was changed."""
+        variables, slurm = self._variables(name), self._work.slurm
+        try:
+            arguments = {option: variables[variable] for option, variable in _SETUP_OPTIONS.items()}
+        except LockedVariable:
+            raise
+        except BadVariable as fault:
+            return Outcome(ok=False, message=fault.problem)
+        if arguments["store"] and not arguments["key"]:
+            return Outcome(ok=False, message="clues_checkpoint_store needs clues_checkpoint_key; set a long secret")
+        arguments["interval"] = arguments["interval"] and f"{arguments['interval']:.0f}s"
+        arguments |= {"slurm_bin_dir": slurm.bin_dir, "slurm_conf": slurm.conf, "archive": archive()}
+        result = self._run(
+            "clues.energy.checkpoint_setup", {key: each for key, each in arguments.items() if each}, _GUARD_S
+        )
+        return _outcome(result | {"sent": bool(result.get("changed"))}, not result.get("failed"))
 
     def log_in(self) -> Outcome:
         result = self._run("ansible.builtin.ping", {})

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 FOLDER = Path("/run/clues-lending")
 # What the guard did by itself waits here for the controller, over reboots too.
-DIARY = Path("/var/lib/clues-lending/unreported")
+UNREPORTED = Path("/var/spool/clues-lending/unreported")
 
 _MAX_LINES = 200
 
@@ -83,15 +83,15 @@ def note(line: str) -> None:
     syslog.openlog("clues")
     syslog.syslog(line)
     with suppress(OSError):
-        DIARY.parent.mkdir(mode=0o700, exist_ok=True)
-        with DIARY.open("a") as file:
+        UNREPORTED.parent.mkdir(mode=0o700, exist_ok=True)
+        with UNREPORTED.open("a") as file:
             file.write(" ".join(line.split()) + "\n")
 
 
 def take_notes() -> list[str]:
     try:
-        lines = DIARY.read_text().splitlines()
-        DIARY.unlink()
+        lines = UNREPORTED.read_text().splitlines()
+        UNREPORTED.unlink()
     except OSError:
         return []
     return lines[-_MAX_LINES:]
