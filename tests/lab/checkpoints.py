@@ -100,10 +100,16 @@ def output_of(lab, job):
     return path.read_text() if path.exists() else ""
 
 
-def on_node(lab, node, expression):
-    """The value of a Python expression on a node, as root, with the program's `tasks`, `images` and `config`."""
+def agent_command(expression):
+    """A command that prints the value of a Python expression, which may use `tasks`, `images` and `config`."""
     script = (
-        f"import json, sys, threading, time; sys.path.insert(0, {PROGRAM!r})\n"
+        f"import json, os, sys, time; sys.path.insert(0, {PROGRAM!r})\n"
         f"from clues_agent import config, images, tasks\nprint(json.dumps({expression}))"
     )
-    return json.loads(lab.run("ssh", node, shlex.join([PYTHON, "-ISc", script])).stdout)
+    return [PYTHON, "-ISc", script]
+
+
+def on_node(lab, node, expression):
+    """The value of such an expression on a node or the head, as root."""
+    argv = agent_command(expression)
+    return json.loads((lab.run(*argv) if node == "head" else lab.run("ssh", node, shlex.join(argv))).stdout)

@@ -34,4 +34,4 @@ def test_saved_jobs_continue_on_another_node_with_the_output_of_an_uninterrupted
     assert runs.read_text() == "ran\nran\n"
     images = on_node(lab, "n1", "images.listing(config.load())")
     assert sorted((each["kind"], each["host"]) for each in images) == [("finished", "n1"), *[("finished", "n2")] * 4]
-    assert on_node(lab, "n1", "[tasks.running(), __import__('os').listdir(config.WORK)]") == [[], []]
+    assert on_node(lab, "n1", "[tasks.running(), os.listdir(config.WORK)]") == [[], []]

@@ -20,7 +20,7 @@ def isolate(layout):
     kernel.mount("sysfs", "/sys", "sysfs", kernel.READ_ONLY)
     for path in (layout.top, CHECKOUT, sys.prefix, sys.base_prefix, sys.executable):
         _open_the_way_to(Path(path))
-    for path in ("/sys/power", "/run", "/var/log", "/var/lib/sudo"):
+    for path in ("/sys/power", "/run", "/var/log", "/var/spool", "/var/lib/sudo"):
         if Path(path).is_dir():
             kernel.mount("tmpfs", path, "tmpfs", options="mode=755")
     kernel.mount("tmpfs", "/dev/shm", "tmpfs")

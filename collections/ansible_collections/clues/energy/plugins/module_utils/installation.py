@@ -108,7 +108,7 @@ def _write(path: Path, file: File) -> None:
     # sudo skips a file with a dot in its name.
     fd, draft = tempfile.mkstemp(prefix=".clues-", dir=path.parent)
     try:
-        with open(fd, "wb") as out:
+        with os.fdopen(fd, "wb") as out:
             out.write(file.content)
             out.flush()
             os.fchmod(fd, file.mode)

@@ -44,7 +44,7 @@ options:
     description: The private key on the node with which root logs in to the store.
     type: path
   criu:
-    description: The CRIU program, which every user must be able to run. By default it is looked for in the system's folders.
+    description: The CRIU program, which every user must be able to run. By default, the system's.
     type: path
   slurm_bin_dir:
     description: The folder of Slurm's commands, if it is not one of the system's.
@@ -56,7 +56,7 @@ options:
     description: The most that one transfer sends to the store, in MB a second. No limit by default, or with 0.
     type: float
   interval:
-    description: The time between periodic checkpoints, such as V(30m), for jobs that name none. Never by default, or with 0.
+    description: The time between periodic checkpoints, such as V(30m), for jobs that name none. By default, never.
     type: str
   work_dir:
     description: A folder on a local disk for root alone, where images wait on their way to and from the store.

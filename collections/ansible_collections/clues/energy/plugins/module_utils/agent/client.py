@@ -1,4 +1,4 @@
-"""`clues checkpoint run`, as the user. It stands in for the command, and touches the user's files so that root need not."""
+"""`clues checkpoint run`, as the user. It stands in for the command, and does all that touches the user's files."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ import shutil
 import signal
 import socket
 import subprocess
-import sys
 import threading
 import time
 from contextlib import suppress

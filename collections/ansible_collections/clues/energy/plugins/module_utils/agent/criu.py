@@ -20,8 +20,6 @@ from .sandbox import Sandbox
 _COMMON = ["--no-default-config", "--unprivileged", "--images-dir=.", "--manage-cgroups=ignore", "--file-locks", "-v1"]
 # Yama lets only ancestors trace a process, which CRIU is at a restore but not at a dump.
 _TO_DUMP = [kernel.CAP_CHECKPOINT_RESTORE, kernel.CAP_SYS_PTRACE]
-# It narrows the bounding set to the saved one.
-_TO_RESTORE = [kernel.CAP_CHECKPOINT_RESTORE, kernel.CAP_SETPCAP]
 _ERROR = re.compile(r"Error(?: \([^)]*\))?: (.*)")
 _SPARE_PIDS = 100
 _RESTORE_BASE_S, _RESTORE_BYTES_PER_S = 120, 5 << 20
@@ -45,15 +43,16 @@ class Criu:
             if each.uid != self._caller.uid:
                 raise CheckpointError("a process of the command runs as another user")
 
-    def restore(self, folder: Path, pid: int, pipes: list[str]) -> None:
-        """`pipes` are the names that the command's output had."""
+    def restore(self, folder: Path, pid: int, pipes: list[str], bounded: bool) -> None:
+        """`pipes` are the names that the command's output had, and `bounded` is `is_bounded` where it was dumped."""
+        capabilities = [kernel.CAP_CHECKPOINT_RESTORE, *[kernel.CAP_SETPCAP] * bounded]
         files = list(folder.iterdir())
         taken = sorted(int(each.stem[5:]) for each in files if re.fullmatch(r"core-\d+\.img", each.name))
         self._sandbox.ask("next_pid", pid=_gap(taken))
         self._sandbox.ask("expect", pid=pid)
         inherited = [f"--inherit-fd=fd[{3 + index}]:{name}" for index, name in enumerate(pipes)]
         patience_s = _RESTORE_BASE_S + sum(each.stat().st_size for each in files) / _RESTORE_BYTES_PER_S
-        self._run(["restore", "--restore-detached", *inherited], folder, _TO_RESTORE, patience_s)
+        self._run(["restore", "--restore-detached", *inherited], folder, capabilities, patience_s)
         self._sandbox.pid = pid
 
     def _run(self, arguments: list[str], folder: Path, capabilities: list[int], patience_s: float) -> None:
@@ -73,6 +72,12 @@ class Criu:
             causes = _ERROR.findall(said) or said.splitlines() or [f"exit status {codes.get('criu', 'unknown')}"]
             cause = "".join(each if each.isprintable() else " " for each in causes[0][:300])
             raise CheckpointError(f"CRIU cannot {arguments[0]} the command: {cause}")
+
+
+def is_bounded() -> bool:
+    """Whether our bounding set lacks a capability, as in a container. Only then must CRIU be able to narrow one."""
+    mask = Path("/proc/self/status").read_text().partition("CapBnd:")[2].split()[0]
+    return int(mask, 16) != (2 << int(Path("/proc/sys/kernel/cap_last_cap").read_text())) - 1
 
 
 def _gap(taken: list[int]) -> int:

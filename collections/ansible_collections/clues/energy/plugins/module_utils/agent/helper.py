@@ -1,4 +1,4 @@
-"""What the sudo rule starts. It takes no arguments: a socket on its input leads to the user's `clues checkpoint run`."""
+"""What the sudo rule starts. It takes no arguments: its input is a socket to the user's `clues checkpoint run`."""
 
 from __future__ import annotations
 

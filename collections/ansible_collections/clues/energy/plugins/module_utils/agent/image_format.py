@@ -66,7 +66,7 @@ def pack(header: Header, key: bytes, paths: Mapping[str, Path]) -> Iterator[byte
     digest = hashlib.sha256(head)
     yield head
     for name, left in header.parts.items():
-        with open(os.open(paths[name], os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        with os.fdopen(os.open(paths[name], os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
             while left:
                 if not (block := file.read(min(left, _BLOCK))):
                     raise CheckpointError(f"the image's part {name} shrank as it was sent")

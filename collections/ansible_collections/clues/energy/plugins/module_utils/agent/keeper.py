@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from . import image_format, store
 from .caller import Errands
 from .config import Config
-from .criu import Criu
+from .criu import Criu, is_bounded
 from .errors import CheckpointError
 from .image_format import Header, Identity
 from .sandbox import Sandbox
@@ -48,18 +48,12 @@ class Keeper:
     ) -> None:
         self._config, self._command, self._folder = config, command, folder / "image"
         self._sandbox, self._criu, self._errands, self._spools = sandbox, criu, errands, spools
-        self._earlier_cpu_s = 0.0  # used by processes that have ended, here or in earlier runs of the job
-        self._last_cpu_s = 0.0
+        self.earlier_cpu_s = 0.0  # used by processes that have ended, here or in earlier runs of the job
         self.between_runs = False  # the application has exited at its checkpoint, and is not finished
 
     def cpu_s(self) -> float:
         """All that has gone into the command."""
-        self._last_cpu_s = max(self._last_cpu_s, self._sandbox.cpu_s())
-        return self._earlier_cpu_s + self._last_cpu_s
-
-    @property
-    def earlier_cpu_s(self) -> float:
-        return self._earlier_cpu_s
+        return self.earlier_cpu_s + self._sandbox.cpu_s()
 
     @contextmanager
     def scratch(self) -> Iterator[None]:
@@ -72,13 +66,14 @@ class Keeper:
 
     def capture(self) -> Capture:
         """Even after a failure the command may be stopped, until `let_go`."""
-        self.cpu_s()
         details = self._dump() if self._command.kind == "criu" else self._ask_application()
         return self._describe(self._command.kind, details)
 
     def _dump(self) -> dict[str, Any]:
         self._criu.dump(self._folder)
+        self._sandbox.freeze()
         return {
+            "bounded": is_bounded(),
             "pid": self._sandbox.pid,
             "pipes": [spool.pipe_name for spool in self._spools],
             "clocks": self._sandbox.ask("clocks"),
@@ -88,12 +83,10 @@ class Keeper:
     def _ask_application(self) -> dict[str, Any]:
         self._errands.run("application.checkpoint", pid=self._sandbox.command().pid)
         self._sandbox.freeze()
-        self.between_runs = self._command.exits
+        self.between_runs = self._command.exits or (self._sandbox.code is not None and self._sandbox.code >= 0)
         with (self._folder / "files.tar").open("wb") as file:
             os.fchown(file.fileno(), self._command.identity.uid, -1)
             self._errands.run("application.pack", [file.fileno()])
-        if not self._command.exits and self._sandbox.code is not None:
-            self.between_runs = True
         return {}
 
     def let_go(self) -> None:
@@ -101,7 +94,7 @@ class Keeper:
             with suppress(CheckpointError):
                 self._errands.run("application.clear_marker")
         if self.between_runs:
-            self._earlier_cpu_s, self._last_cpu_s = self.cpu_s(), 0.0
+            self.earlier_cpu_s = self.cpu_s()
             self.between_runs = False
             self._sandbox.start(continued=True)
         else:
@@ -142,7 +135,7 @@ class Keeper:
         if header.kind == "criu":
             self._errands.run("files.cut_back", sizes=details["sizes"])
             self._sandbox.ask("set_clocks", readings=details["clocks"])
-            self._criu.restore(self._folder, details["pid"], details["pipes"])
+            self._criu.restore(self._folder, details["pid"], details["pipes"], details["bounded"])
         elif header.kind == "application":
             with (self._folder / "files.tar").open("rb") as file:
                 self._errands.run("application.unpack", [file.fileno()])
@@ -152,5 +145,5 @@ class Keeper:
             self._errands.run("streams.replay", fds, starts=details["starts"])
         for index, spool in enumerate(self._spools):
             spool.adopt(outputs[index])
-        self._earlier_cpu_s = header.cpu_s
+        self.earlier_cpu_s = header.cpu_s
         return header

@@ -11,6 +11,7 @@ NEW_TIME, NEW_MOUNT, NEW_PID = 0x80, 0x20000, 0x20000000
 CAP_SETPCAP, CAP_SYS_PTRACE, CAP_CHECKPOINT_RESTORE = 8, 19, 40
 _SET_PDEATHSIG, _SET_KEEPCAPS, _CAP_AMBIENT, _RAISE = 1, 8, 47, 2
 _NOSUID_NODEV_NOEXEC, _RECURSIVE_SLAVE = 0xE, 0x84000
+_PTRACE_DETACH, _PTRACE_SEIZE = 17, 0x4206
 _CAPABILITY_VERSION = 0x20080522
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -45,6 +46,15 @@ def mount_own_proc() -> None:
 
 def die_with_parent() -> None:
     _call("prctl", _SET_PDEATHSIG, int(signal.SIGKILL), 0, 0, 0)
+
+
+def seize(thread: int) -> None:
+    """A stopped thread that is traced stays stopped, whoever sends it SIGCONT."""
+    _call("ptrace", _PTRACE_SEIZE, thread, 0, 0)
+
+
+def release(thread: int) -> None:
+    _call("ptrace", _PTRACE_DETACH, thread, 0, 0)
 
 
 def become(uid: int, gid: int, groups: Sequence[int], capabilities: Sequence[int] = ()) -> None:

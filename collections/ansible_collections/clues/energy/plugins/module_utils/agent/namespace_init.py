@@ -24,6 +24,8 @@ class Init:
         self._channel, self._caller, self._request, self._fds = channel, caller, request, fds
         self._offsets_s = dict.fromkeys(CLOCKS, 0)
         self._command = self._criu = 0
+        self._seized: list[int] = []
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # PID 1 gets only the signals that it handles
         kernel.die_with_parent()
         kernel.mount_own_proc()
 
@@ -57,11 +59,13 @@ class Init:
 
     def _reap(self) -> None:
         with suppress(ChildProcessError):
-            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                if ended[0] in (self._command, self._criu):
-                    who = "command" if ended[0] == self._command else "criu"
+            while (ended := os.wait4(-1, os.WNOHANG))[0]:
+                pid, status, usage = ended
+                if pid in (self._command, self._criu) and not os.WIFSTOPPED(status):
+                    who = "command" if pid == self._command else "criu"
                     setattr(self, f"_{who}", 0)
-                    self._channel.send({"ended": who, "code": os.waitstatus_to_exitcode(ended[1])})
+                    code, cpu_s = os.waitstatus_to_exitcode(status), usage.ru_utime + usage.ru_stime
+                    self._channel.send({"ended": who, "code": code, "cpu_s": cpu_s})
 
     def start(self, pid: int, continued: bool) -> int:
         self.next_pid(pid)
@@ -88,6 +92,20 @@ class Init:
         with suppress(ProcessLookupError):
             os.kill(-1, number)
 
+    def seize_stopped(self) -> None:
+        """Slurm sends SIGCONT before SIGTERM, and a command that ran on could spoil the files that its image needs."""
+        for thread in Path("/proc").glob("[0-9]*/task/*"):
+            with suppress(OSError):
+                if (thread / "stat").read_bytes().rpartition(b") ")[2].startswith(b"T"):
+                    kernel.seize(int(thread.name))
+                    self._seized.append(int(thread.name))
+
+    def thaw(self) -> None:
+        while self._seized:
+            with suppress(OSError):
+                kernel.release(self._seized.pop())
+        self.signal_all(signal.SIGCONT)
+
     def signal_command(self, number: int) -> None:
         if self._command:
             with suppress(ProcessLookupError):
@@ -95,6 +113,7 @@ class Init:
 
     def clear(self) -> None:
         self._command = self._criu = 0
+        self._seized.clear()
         self.signal_all(signal.SIGKILL)
         with suppress(ChildProcessError):
             while True:

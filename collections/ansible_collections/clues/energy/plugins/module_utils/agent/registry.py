@@ -1,4 +1,4 @@
-"""What supervisors leave on the node: a record and a socket each, a working folder, and each job's count of commands."""
+"""What supervisors leave on the node: a record and a socket each, a working folder, and counts of commands."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import fcntl
 import json
 import os
 import shutil
+import socket
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -40,8 +41,18 @@ def path_of(task_id: str, suffix: str) -> Path:
     return TASKS / f"{Path(task_id).name}.{suffix}"
 
 
-def publish(record: Record) -> None:
+def enrol(record: Record) -> socket.socket:
+    """Returns the socket on which the supervisor takes orders."""
     TASKS.mkdir(mode=0o700, parents=True, exist_ok=True)
+    withdraw(record.id)
+    listener = socket.socket(socket.AF_UNIX)
+    listener.bind(str(path_of(record.id, "socket")))
+    listener.listen(64)
+    publish(record)
+    return listener
+
+
+def publish(record: Record) -> None:
     draft = path_of(record.id, "new")
     draft.write_text(json.dumps(record._asdict()))
     draft.replace(path_of(record.id, "json"))

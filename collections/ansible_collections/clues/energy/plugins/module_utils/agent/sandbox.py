@@ -43,12 +43,15 @@ class Sandbox:
         self._answers: queue.SimpleQueue[Message] = queue.SimpleQueue()
         self._asking = threading.Lock()
         self.codes: dict[str, int] = {}  # of "command" and "criu", once they have ended
+        self._ended_cpu_s = 0.0
         self.pid = 0  # the command's, inside
 
     def listen(self, on_exit: Callable[[], None]) -> None:
         def read() -> None:
             while message := self._channel.receive():
                 if "ended" in message:
+                    if message["ended"] == "command":
+                        self._ended_cpu_s = message["cpu_s"]
                     self.codes[message["ended"]] = message["code"]
                     on_exit()
                 else:
@@ -75,6 +78,7 @@ class Sandbox:
 
     def start(self, continued: bool = False) -> None:
         self.clear()
+        self._ended_cpu_s = 0.0
         # Our own PID, so that two jobs on a node do not both take one for a file name or a seed.
         self.pid = self.ask("start", pid=os.getpid(), continued=continued)
 
@@ -86,7 +90,7 @@ class Sandbox:
         return Processes().descendants(self.init)
 
     def cpu_s(self) -> float:
-        return Processes().cpu_s_under(self.init)
+        return max(Processes().cpu_s_under(self.init), self._ended_cpu_s)
 
     def command(self) -> Process:
         """As the node sees it."""
@@ -102,10 +106,11 @@ class Sandbox:
         until = time.monotonic() + 5
         while any(each.state not in "TtZ" for each in self.processes()) and time.monotonic() < until:
             time.sleep(0.005)
+        self.ask("seize_stopped")
 
     def thaw(self) -> None:
         with suppress(CheckpointError):
-            self.ask("signal_all", number=signal.SIGCONT)
+            self.ask("thaw")
 
     def close(self) -> None:
         with suppress(ProcessLookupError, ChildProcessError):

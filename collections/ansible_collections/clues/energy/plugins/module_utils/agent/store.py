@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import json
 import os
+import random
 import re
 import select
 import shlex
@@ -14,17 +15,23 @@ import threading
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from typing import NamedTuple
 
 from . import store_side
 from .config import MB, Config
 from .errors import CheckpointError
 
-BLOCK = 1 << 17
+BLOCK = 1 << 16
+_SMALLEST_WINDOW = 4 * BLOCK
+_LOGINS = 6
+# Read now, since an upgrade may replace the program while a job runs.
+_SOURCE = inspect.getsource(store_side)
 SILENCE_S = 60
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _REMOTE = re.compile(r"((?:\w[\w.-]*@)?)(\w[\w.-]*|\[[0-9a-fA-F:.]+\]):(/.*)")
+# What sshd does to some logins when many nodes come at once (its MaxStartups).
+_TURNED_AWAY = re.compile("exchange_identification|Connection (closed|reset)")
 # ssh keeps the first value that it gets for an option, so a site's come before these.
 _SSH_DEFAULTS = ("BatchMode=yes", "ConnectTimeout=10", "ControlPath=none", "LogLevel=ERROR")
 
@@ -55,7 +62,7 @@ class _Call:
             raise CheckpointError("this node has no checkpoint store; give clues.energy.checkpoint_setup one")
         self._store, self._check = config.store, check
         host, folder = locate(config.store)
-        argv = ["python3" if host else sys.executable, "-ISc", inspect.getsource(store_side), verb, folder, name]
+        argv = ["python3" if host else sys.executable, "-ISc", _SOURCE, verb, folder, name]
         if host:
             identity = ["-i", config.ssh_identity_file] if config.ssh_identity_file else []
             defaults = [f"-o{each}" for each in _SSH_DEFAULTS]
@@ -71,16 +78,27 @@ class _Call:
         self.input, self._output, self._errors = self.process.stdin, self.process.stdout, self.process.stderr
         os.set_blocking(self.input.fileno(), False)
         self._sources = {self._output.fileno(), self._errors.fileno()}
-        self._said = b""
+        self._said = self._early = b""
         self._heard_at = time.monotonic()
 
     @property
     def open(self) -> bool:
         return self._output.fileno() in self._sources
 
+    def greeted(self) -> bool:
+        """Wait for the other side, past whatever its login prints."""
+        heard = b""
+        while self.open and store_side.GREETING not in heard:
+            heard = heard[-BLOCK:] + self.step()[1]
+        _, greeting, self._early = heard.partition(store_side.GREETING)
+        return bool(greeting)
+
     def step(self, outgoing: bytes = b"", wait_s: float = 0.1) -> tuple[int, bytes]:
         """Wait a moment. Returns how much of `outgoing` was taken, and what came."""
         self._check()
+        if self._early:
+            early, self._early = self._early, b""
+            return 0, early
         if time.monotonic() - self._heard_at > SILENCE_S:
             raise CheckpointError(f"the store {self._store} has not answered for {SILENCE_S} s")
         poller = select.poll()
@@ -125,6 +143,27 @@ class _Call:
             threading.Thread(target=self.process.wait, daemon=True).start()
 
 
+@contextmanager
+def _calling(config: Config, verb: str, name: str, check: Check) -> Iterator[_Call]:
+    for left in reversed(range(_LOGINS)):
+        with closing(_Call(config, verb, name, check)) as call:
+            if call.greeted():
+                yield call
+                return
+            try:
+                call.finish()
+            except CheckpointError as error:
+                if not (left and _TURNED_AWAY.search(str(error))):
+                    raise
+            else:
+                break
+        again_at = time.monotonic() + random.uniform(0.2, 0.5 * (_LOGINS - left))
+        while time.monotonic() < again_at:
+            check()
+            time.sleep(0.05)
+    raise CheckpointError(f"the store {config.store} did not run python3")
+
+
 def _framed(blocks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
     crc = 0
     for block in blocks:
@@ -137,12 +176,13 @@ def _framed(blocks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
 
 def put(config: Config, name: str, blocks: Iterable[bytes], check: Check, arrived: Callable[[int], None]) -> None:
     """Commit a file atomically. `arrived` hears how many bytes are on the store's disk."""
-    frames, began = _framed(blocks), time.monotonic()
+    frames = _framed(blocks)
     sent = acknowledged = 0
     # Little is under way at a time, so that giving up frees the link. The window grows with what the link carries.
-    window = MB
+    window = _SMALLEST_WINDOW
     outgoing = heard = b""
-    with closing(_Call(config, "put", name, check)) as call:
+    with _calling(config, "put", name, check) as call:
+        began = time.monotonic()
         while call.open and not heard.startswith(b"failed"):
             early_s = sent / MB / config.rate_limit_mb_s - (time.monotonic() - began) if config.rate_limit_mb_s else 0
             if not outgoing and early_s <= 0 and sent - acknowledged < window:
@@ -151,18 +191,18 @@ def put(config: Config, name: str, blocks: Iterable[bytes], check: Check, arrive
             taken, came = call.step(outgoing, early_s if 0 < early_s < 0.1 else 0.1)
             outgoing, heard = outgoing[taken:], heard + came
             while found := re.match(rb"(\d+)\n", heard):
-                window = MB + 3 * (int(found[1]) - acknowledged)
+                window = _SMALLEST_WINDOW + 3 * (int(found[1]) - acknowledged)
                 acknowledged, heard = int(found[1]), heard[found.end() :]
                 arrived(acknowledged)
         call.finish()
     if heard != b"committed\n":
-        raise CheckpointError(f"the store {config.store} answered {heard[:80]!r}; its login must print nothing")
+        raise CheckpointError(f"the store {config.store} answered {heard[:80]!r}")
     arrived(sent)
 
 
 def get(config: Config, name: str, check: Check) -> Iterator[bytes]:
     """A file's blocks. Raises FileNotFoundError."""
-    with closing(_Call(config, "get", name, check)) as call:
+    with _calling(config, "get", name, check) as call:
         while call.open:
             if block := call.step()[1]:
                 yield block
@@ -172,7 +212,7 @@ def get(config: Config, name: str, check: Check) -> Iterator[bytes]:
 
 def scan(config: Config, prefix: str, check: Check) -> list[Entry]:
     blocks = []
-    with closing(_Call(config, "scan", prefix, check)) as call:
+    with _calling(config, "scan", prefix, check) as call:
         while call.open:
             blocks.append(call.step()[1])
         call.finish()
@@ -181,12 +221,12 @@ def scan(config: Config, prefix: str, check: Check) -> list[Entry]:
         skew_s = time.time() - its_time
         return [Entry(name, size, at + skew_s, head.encode("latin-1")) for name, size, at, head in rows]
     except (ValueError, TypeError):
-        raise CheckpointError(f"the store {config.store} sent no listing; its login must print nothing") from None
+        raise CheckpointError(f"the store {config.store} sent no listing") from None
 
 
 def remove(config: Config, names: Iterable[str], check: Check) -> None:
     outgoing = "\n".join(names).encode()
-    with closing(_Call(config, "remove", "-", check)) as call:
+    with _calling(config, "remove", "-", check) as call:
         while outgoing:
             outgoing = outgoing[call.step(outgoing)[0] :]
         call.finish()

@@ -13,6 +13,7 @@ import zlib
 from pathlib import Path
 
 ABSENT = 3
+GREETING = b"clues store ready\n"
 LONGEST_HEAD = 1 << 22
 
 
@@ -102,6 +103,7 @@ def _open(path: Path) -> int:
 
 
 if __name__ == "__main__":
+    os.write(1, GREETING)
     try:
         {"put": put, "get": get, "scan": scan, "remove": remove}[sys.argv[1]](Path(sys.argv[2]), sys.argv[3])
     except OSError as problem:

@@ -54,10 +54,7 @@ class Supervisor:
         self._files_mb: float | None = None
         self._saved_cpu_s = self._saved_mb = 0.0
         self._warned: set[str] = set()
-        self._listener = socket.socket(socket.AF_UNIX)
-        registry.publish(record)
-        self._listener.bind(str(registry.path_of(record.id, "socket")))
-        self._listener.listen(64)
+        self._listener = registry.enrol(record)
 
     def run(self, attempt: registry.Attempt, requeued: bool, every_s: float | None) -> int:
         """The command's exit code, or minus its signal."""
