@@ -75,14 +75,17 @@ class Lessons:
             self.written += size - self.written % size
         start = self.written % size
         end = start + len(inputs)
-        self._inputs[start:end] = np.rint(inputs * _STEPS_PER_UNIT).clip(-127, 127)
+        self._inputs[start:end] = np.rint(np.minimum(np.maximum(inputs * _STEPS_PER_UNIT, -127), 127))
         self._outcomes[start:end] = 0 if outcomes is None else np.minimum(outcomes, 1e4)
         self.written += len(inputs)
         self.changed_pages.update((start // PAGE_ROWS, (end - 1) // PAGE_ROWS))
 
+    def held(self) -> int:
+        return min(self.written, len(self.rows))
+
     def batch(self, step: int, newest: int) -> tuple[Floats, Floats]:
         """The newest rows, and older ones spread evenly over the rest. No chance is involved."""
-        held = min(self.written, len(self.rows))
+        held = self.held()
         back = np.concatenate([np.arange(min(newest, held)), ((_SPREAD + step * _GOLDEN) % 1 * held).astype(int)])
-        rows = self.rows[(self.written - 1 - back) % len(self.rows)]
-        return rows["inputs"].astype(np.float32) / _STEPS_PER_UNIT, rows["outcomes"].astype(np.float32)
+        rows = self.rows.take((self.written - 1 - back) % len(self.rows))
+        return np.divide(rows["inputs"], _STEPS_PER_UNIT, dtype=np.float32), rows["outcomes"].astype(np.float32)

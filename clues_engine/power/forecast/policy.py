@@ -15,10 +15,11 @@ from clues_engine.power.forecast.worth import best_spares
 from clues_engine.power.policy import Advice, PoolLoad
 
 _USUAL_IDLE_S = 1800
-_JOBS_TO_START, _STEPS_TO_START = 20, 8
-_QUESTION_GAP_S = 20
+_JOBS_TO_START, _STEPS_TO_START = 10, 3
 _MIN_REVIEW_S, _MAX_REVIEW_S = 40, 900
-_LESSONS_PER_STEP = 12
+# A new network is asked and trained often. With every step it is a little less so.
+_MIN_QUESTION_GAP_S, _MAX_QUESTION_GAP_S = 20, 120
+_MAX_LESSONS_PER_STEP = 12
 
 
 class Memory(Struct):
@@ -73,7 +74,7 @@ class Forecast:
         """Keep what a replay has taught, and forget its jobs."""
         memory = self.memory
         memory.price, memory.questions, memory.advice = memory.price.carried_over(), Questions(), None
-        memory.signals.running.clear()
+        memory.signals.forget_jobs()
 
     def is_learning(self) -> bool:
         return self.memory.price.jobs < _JOBS_TO_START or self.memory.network.steps < _STEPS_TO_START
@@ -90,19 +91,27 @@ class Forecast:
 
     def _advise(self, now: float, load: PoolLoad) -> Advice:
         memory, free = self.memory, load.size - load.used
-        quiet_s = now - memory.signals.last_event_at()
-        review_at = now + min(_MAX_REVIEW_S, max(_MIN_REVIEW_S, 0.8 * quiet_s))
         if free <= 0:
             return Advice(0, _USUAL_IDLE_S, now + _MAX_REVIEW_S)
-        inputs = memory.signals.inputs(now, load, self._bands)
+        inputs = memory.signals.inputs(now, load, self._bands, self._power.boot_time_s)
         forecast = memory.network.forecast(inputs).tolist()
-        if not 0 <= now - memory.asked_at < _QUESTION_GAP_S:
+        gap_s = min(_MAX_QUESTION_GAP_S, _MIN_QUESTION_GAP_S + memory.network.steps / 10)
+        if not 0 <= now - memory.asked_at < gap_s:
             memory.asked_at = now
             memory.questions.open.append(Question(now, load.used, free, inputs, [row[-1] for row in forecast]))
         if not self.is_trusted():
-            return Advice(0, _USUAL_IDLE_S * min(8, memory.price.correction()), review_at)
+            return Advice(
+                0, _USUAL_IDLE_S * min(8, memory.price.correction()), self._review_at(now, load, at_stake=True)
+            )
         price = memory.price.joules(self._budget_s, self._power)
-        return Advice(best_spares(forecast, price, load, self._bands, self._power), 0, review_at)
+        spares = best_spares(forecast, price, load, self._bands, self._power)
+        return Advice(spares, 0, self._review_at(now, load, at_stake=spares > 0))
+
+    def _review_at(self, now: float, load: PoolLoad, *, at_stake: bool) -> float:
+        """Forecasts change ever more slowly after an event. Look twice as often while nodes idle, and before an end."""
+        signals = self.memory.signals
+        wait_s = min(_MAX_REVIEW_S, 0.8 * (now - signals.last_event_at())) / (2 if at_stake else 1)
+        return max(now + _MIN_REVIEW_S, signals.endings.review_by(now, now + wait_s, load, self._power.boot_time_s))
 
     def _learn(self, now: float) -> None:
         memory, boot_s = self.memory, self._power.boot_time_s
@@ -117,6 +126,6 @@ class Forecast:
             memory.signals.note_needs(jobs)
             self.lessons.add(question.inputs, outcomes)
             lessons, rows = memory.unlearned = (memory.unlearned[0] + 1, memory.unlearned[1] + len(question.inputs))
-            if lessons >= _LESSONS_PER_STEP:
-                memory.network.learn(*self.lessons.batch(memory.network.steps, rows))
+            if lessons >= min(_MAX_LESSONS_PER_STEP, 1 + memory.network.steps // 4):
+                memory.network.learn(*self.lessons.batch(memory.network.steps, rows), self.lessons.held())
                 memory.unlearned = (0, 0)

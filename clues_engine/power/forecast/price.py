@@ -1,17 +1,19 @@
 """How many joules it is worth to spare one job a boot. The price is steered so that the mean delay meets its budget."""
 
-from math import exp, log, sqrt
+from math import exp, hypot, log, sqrt
 
 from msgspec import Struct
 
 from clues_engine.model.watts import PowerModel
 
 # The budget is a ceiling, and delays come in bursts, so we aim a little below.
-_AIM = 0.96
+_AIM = 0.94
 # Delays are counted in boots. The first few say little, and the oldest are forgotten.
 _PRIOR, _MEMORY = 150, 10_000
 # A steady price wastes least, so a burst may push it only so far. A lasting error moves it by slow drift.
-_GAIN, _MAX_PUSH, _DRIFT_GAIN, _MAX_DRIFT = 8, 1.4, 2.5, 6
+_GAIN, _MAX_PUSH, _DRIFT_GAIN, _MAX_DRIFT = 7, 1.4, 2.5, 6
+# An excess that would break the budget pushes harder. That is costly, so the first jobs' delays hardly set it off.
+_ALARM_ERROR, _ALARM_GAIN, _MAX_ALARM, _ALARM_PRIOR_JOBS = 0.1, 20, 1, 1200
 
 
 class Price(Struct):
@@ -49,7 +51,12 @@ class Price(Struct):
 
     def correction(self) -> float:
         error = self.excess / (self.allowed + _PRIOR)
-        return exp(self.drift + _within(_GAIN * error, _MAX_PUSH))
+        return exp(self.drift + _within(_GAIN * error, _MAX_PUSH) + self._alarm())
+
+    def _alarm(self) -> float:
+        prior = _PRIOR + _ALARM_PRIOR_JOBS * self.allowed / max(1, self.delays)
+        error = self.excess / hypot(self.allowed, prior)
+        return min(_MAX_ALARM, _ALARM_GAIN * max(0, error - _ALARM_ERROR))
 
     def joules(self, budget_s: float, power: PowerModel) -> float:
         """The first guess is higher for a tighter budget and for wider jobs. Steering corrects it."""
