@@ -40,17 +40,17 @@ def node_to_empty(
     return None
 
 
-def has_another_place(snapshot: Snapshot, settings: SiteSettings, job_id: str, to: str | None, now: float) -> bool:
+def has_another_place(snapshot: Snapshot, job_id: str, excluded: Iterable[str], to: str | None, now: float) -> bool:
     """Whether a running job could ever start without its first node, or with the one given."""
     job = next((each for each in snapshot.jobs if each.id == job_id and each.nodes), None)
     if job is None:
         return False
-    excluded = tuple({*job.request.excluded_nodes, job.nodes[0]} - {to})
-    request = replace(job.request, excluded_nodes=excluded, required_nodes=(to,) if to else ())
+    request = replace(job.request, excluded_nodes=tuple({*excluded, job.nodes[0]} - {to}))
+    request = replace(request, required_nodes=(to,)) if to else request
     capacity = Capacity(
         snapshot, {node.name: Tier.OPEN for node in snapshot.nodes if node.ours or not node.closed}, {}, (), {}
     )
-    eligibility = Eligibility(snapshot, capacity, SiteSettings(wake_ahead_s=settings.wake_ahead_s), now)
+    eligibility = Eligibility(snapshot, capacity, SiteSettings(), now)
     options = eligibility.of(replace(job, state=JobState.PENDING, wait=Wait.NODES, request=request))
     ways = options.ways if isinstance(options, Options) else []
     return any(fit.is_possible(capacity, way, way.suitable & capacity.usable) for way in ways)

@@ -1,6 +1,7 @@
 """Moving running jobs: save, requeue, and steer away. A job that cannot be saved runs on where it is."""
 
 import time
+from collections.abc import Iterable
 
 from clues_engine.checkpoint.dispatch import Dispatcher
 from clues_engine.control.errands.links import Links
@@ -35,7 +36,7 @@ def migrate(work: Work, errand: Migration, links: Links, dispatcher: Dispatcher)
             refusal = refusal or f"job {job.id} cannot be requeued"
         elif not saving.by_job.get(job.id):
             refusal = refusal or f"job {job.id} does not run under `clues checkpoint run`"
-    if refusal:
+    if refusal := refusal or _nowhere_to_go(work.slurm, [job.id for job in jobs], errand.to):
         saving.fail([task for tasks in saving.by_job.values() for task in tasks], refusal)
     ends = {}
     while not saving.is_over() and time.time() < until:
@@ -73,7 +74,12 @@ def prepare(site: Site, job: str, to: str | None, within_s: float) -> tuple[list
     target = next((host for host in site.hosts if to in (host.name, host.node_name)), None)
     if to and (target is None or not target.keeps_images or target.node_name in found.nodes):
         raise InputError(f"--to cannot be {to!r}; name another managed host that has clues_checkpoint_store")
-    snapshot = Slurm(site.access).read()
-    if not has_another_place(snapshot, site.settings, found.id, target.node_name if target else None, time.time()):
-        raise InputError(f"job {job} could not run on {to or 'any other node'}, so it is left where it is")
+    if nowhere := _nowhere_to_go(site.access, [found.id], target.node_name if target else None):
+        raise InputError(f"{nowhere}, so it is left where it is")
     return names, Migration(jobs=(found.id,), within_s=within_s, to=target.node_name if target else None)
+
+
+def _nowhere_to_go(access: SlurmAccess, jobs: Iterable[str], to: str | None) -> str:
+    snapshot, moves = Slurm(access).read(), Moves(access)
+    stuck = (job for job in jobs if not has_another_place(snapshot, job, moves.excluded(job), to, time.time()))
+    return next((f"job {job} could not run on {to or 'any other node'}" for job in stuck), "")

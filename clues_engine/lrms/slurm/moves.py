@@ -46,12 +46,17 @@ class Moves:
             raise
         return True
 
+    def excluded(self, job: str) -> tuple[str, ...]:
+        """A snapshot has these for waiting jobs only."""
+        shown = self._commands.read(("scontrol", "--oneliner", "show", "job", job), str)
+        # A job's name can imitate these fields, and can then only keep its own job off more nodes.
+        lists = re.findall(r" ReqNodeList=\S* ExcNodeList=(\S*) NodeList=", shown)
+        return tuple(name for text in lists if word(text) for name in hosts(text))
+
     def steer(self, job: str, *, away_from: Collection[str], to: str | None) -> None:
         """For a job that was just requeued, which would otherwise wait two minutes, and might go back."""
-        shown = self._commands.read(("scontrol", "--oneliner", "show", "job", job), str)
-        lists = re.findall(r" ReqNodeList=\S* ExcNodeList=(\S*) NodeList=", shown)
-        excluded = {*(hosts(word(lists[-1])) if lists and word(lists[-1]) else ()), *away_from} - {to}
-        where = [f"excnodelist={','.join(sorted(excluded))}", *([f"reqnodelist={to}"] if to else ["reqnodelist="])]
+        excluded = {*self.excluded(job), *away_from} - {to}
+        where = [f"excnodelist={','.join(sorted(excluded))}", *([f"reqnodelist={to}"] if to else [])]
         self._commands.succeed("scontrol", "update", f"jobid={job}", *where)
         self._commands.succeed("scontrol", "update", f"jobid={job}", "starttime=now")
 
