@@ -12,7 +12,7 @@ def test_saved_jobs_continue_on_another_node_with_the_output_of_an_uninterrupted
     checkpoints.set_up(lab)
     gate, runs = lab.dir / "gate", lab.dir / "runs"
     line = {flavour: solver_line(flavour, steps=10, step_s=0, gate=gate) for flavour in ("criu", "application")}
-    step = f"{checkpoints.PROGRAM} run -- sh -c 'echo a step; echo ran >> {runs}'"
+    step = f"clues checkpoint run -- sh -c 'echo a step; echo ran >> {runs}'"
     script = f"echo before; {step}; {line['criu']}; {step}; echo after"
     jobs = {
         submit(lab, line["application"], "--exclude=n2"): solver_output(steps=10),

@@ -182,6 +182,16 @@ def test_outside_a_job_the_command_runs_plainly_after_one_warning_whatever_the_e
     assert done.stderr == "clues checkpoint: this is not a Slurm job; running without checkpoints\n"
 
 
+def test_helper_refuses_a_working_folder_that_users_can_write(job):
+    folder = "/var/spool/clues-checkpoint"
+    job.lab.run("install", "-d", "-m", "777", folder)
+    try:
+        said = job.rerun(script=f"{RUN} -- echo hi")
+    finally:
+        job.lab.run("chmod", "700", folder)
+    assert said.endswith("must be writable by root alone; running without checkpoints\nhi\n")
+
+
 @pytest.mark.parametrize("arguments", ["guard", "session", "run -- id", "supervise now", "list"])
 def test_sudo_rule_allows_nothing_else(lab, arguments):
     done = lab.run("sudo", "-n", PROGRAM, *arguments.split(), user="alice", check=False)
@@ -263,6 +273,18 @@ def test_another_users_image_can_be_neither_read_nor_listed_nor_continued(job):
     refusal = "clues checkpoint: the image belongs to another user, job or command"
     assert job.rerun(user="bob") == refusal + FROM_THE_BEGINNING + WHOLE
     job.files()[0].unlink()
+
+
+def test_criu_runs_as_the_user_with_its_own_memory_out_of_reach(job):
+    stand_in = job.dir / "criu"
+    stand_in.write_text("#!/bin/sh\necho Error: $(id -un) $(stat -c %F /proc/$$/mem /proc/$$/task/$$/mem)\nexit 1\n")
+    stand_in.chmod(0o755)
+    job.lab.run("mount", "--bind", stand_in, checkpoints.CRIU)
+    try:
+        said = job.start(job.solver()).save()["message"]
+    finally:
+        job.lab.run("umount", checkpoints.CRIU)
+    assert said == "CRIU cannot dump the command: alice character special file character special file"
 
 
 @pytest.mark.parametrize("redirection", ["<", ">>"])

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 NEW_TIME, NEW_MOUNT, NEW_PID = 0x80, 0x20000, 0x20000000
 CAP_SETPCAP, CAP_SYS_PTRACE, CAP_CHECKPOINT_RESTORE = 8, 19, 40
 _SET_PDEATHSIG, _SET_KEEPCAPS, _CAP_AMBIENT, _RAISE = 1, 8, 47, 2
-_NOSUID_NODEV_NOEXEC, _RECURSIVE_SLAVE = 0xE, 0x84000
+_NOSUID_NODEV_NOEXEC, _BIND, _RECURSIVE_SLAVE = 0xE, 0x1000, 0x84000
 _PTRACE_DETACH, _PTRACE_SEIZE = 17, 0x4206
 _CAPABILITY_VERSION = 0x20080522
 
@@ -42,6 +42,13 @@ def mount_own_proc() -> None:
     unshare(NEW_MOUNT)
     _call("mount", b"none", b"/", None, _RECURSIVE_SLAVE, None)
     _call("mount", b"proc", b"/proc", b"proc", _NOSUID_NODEV_NOEXEC, None)
+
+
+def hide_own_memory() -> None:
+    """Leave no path in this mount namespace that opens the memory of this process."""
+    pid = os.getpid()
+    for path in (f"/proc/{pid}/mem", f"/proc/{pid}/task/{pid}/mem"):
+        _call("mount", os.fsencode(os.devnull), os.fsencode(path), None, _BIND, None)
 
 
 def die_with_parent() -> None:

@@ -47,6 +47,8 @@ def criu(caller: Caller, argv: list[str], folder: str, capabilities: Sequence[in
         os.setsid()
         os.chdir(folder)
         _arrange(fds)
+        # It is the one file that CRIU, with its capabilities, could reopen for the user and the user could not.
+        kernel.hide_own_memory()
         _set_limits(caller)
         kernel.become(caller.uid, caller.gid, caller.groups, capabilities)
         _reset_signals(())

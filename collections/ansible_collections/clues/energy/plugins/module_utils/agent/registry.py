@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .config import RUN
+from .errors import CheckpointError
 from .processes import Processes
 
 TASKS = RUN / "tasks"
@@ -111,6 +112,8 @@ def working_folder(parent: Path) -> Iterator[Path]:
     """A folder for root alone. It is locked while in use, so the next supervisor can remove a killed one's."""
     parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with _locked(parent, fcntl.LOCK_EX) as guard:
+        if os.fstat(guard).st_uid != 0 or os.fstat(guard).st_mode & 0o022:
+            raise CheckpointError(f"the working folder {parent} must be writable by root alone")
         for stale in parent.glob("task-*"):
             with suppress(OSError), _locked(stale, fcntl.LOCK_EX | fcntl.LOCK_NB):
                 shutil.rmtree(stale)
