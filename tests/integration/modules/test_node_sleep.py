@@ -153,9 +153,18 @@ def test_way_of_waking_that_cannot_work_is_refused(node, args, cause):
     node.assert_refuses(cause, **args)
 
 
-def test_masked_target_is_refused(node):
-    (node.root / "run/systemd/system/sleep.target").symlink_to(os.devnull)
-    node.assert_refuses("sleep.target is masked", method="suspend")
+@pytest.mark.parametrize("unit", ["sleep.target", "systemd-suspend.service"])
+def test_masked_unit_is_refused(node, unit):
+    (node.root / "run/systemd/system" / unit).symlink_to(os.devnull)
+    node.assert_refuses(f"{unit} is masked", method="suspend")
+
+
+@pytest.mark.parametrize(("method", "other"), [("suspend", "hibernate"), ("hibernate", "suspend")])
+@pytest.mark.parametrize("answer", ["na", "no"])
+def test_only_the_method_that_logind_rules_out_is_refused(node, method, other, answer):
+    node.write("bin/busctl", f"#!/bin/sh\n[ $5 = Can{method.title()} ] && echo 's \"{answer}\"' || echo 's \"yes\"'")
+    node.assert_refuses(f"systemd will not {method}", method=method)
+    assert node.sleep(method=other)["sent"]
 
 
 def test_inhibitor_of_something_else_does_not_block(node):

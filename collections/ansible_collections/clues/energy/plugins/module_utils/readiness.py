@@ -14,6 +14,7 @@ from .program import Finished, run_program
 POWER = Path("/sys/power")
 NET = Path("/sys/class/net")
 PROGRAM_TIMEOUT_S = 10
+_CANNOT = ('s "na"', 's "no"')  # logind's answers, as busctl prints them
 
 
 class NotReadyError(Exception):
@@ -59,7 +60,7 @@ def _check_hibernation() -> None:
 
 def _check_systemd(method: str) -> None:
     lock = "shutdown" if method == "poweroff" else "sleep"
-    for unit in (f"{method}.target", f"{lock}.target"):
+    for unit in (f"{method}.target", f"{lock}.target", f"systemd-{method}.service"):
         if any(os.path.realpath(f"{folder}/systemd/system/{unit}") == os.devnull for folder in ("/etc", "/run")):
             raise NotReadyError(f"{unit} is masked; run `systemctl unmask {unit}`")
     # Root's request may override an inhibitor, so it is for us to respect it. No logind means no inhibitors.
@@ -68,6 +69,9 @@ def _check_systemd(method: str) -> None:
         blocked = _run(busctl, "get-property", *login, "BlockInhibited")
         if blocked.rc == 0 and lock in re.split('[":]', blocked.output):
             raise NotReadyError(f"a program is blocking {lock}; see `systemd-inhibit --list`, and let it finish")
+        # systemd has conditions of its own, and would refuse only after we had reported success.
+        if lock == "sleep" and _run(busctl, "call", *login, f"Can{method.title()}").output.strip() in _CANNOT:
+            raise NotReadyError(f"systemd will not {method}; see `systemd-analyze cat-config systemd/sleep.conf`")
 
 
 @dataclass

@@ -20,10 +20,11 @@ requirements:
 options:
   method:
     description:
-      - How to sleep. Every method is refused while its systemd target is masked or a program holds a blocking
-        inhibitor against it.
+      - How to sleep. Every method is refused while its systemd target or service is masked or a program holds a
+        blocking inhibitor against it.
       - V(suspend) needs C(mem) in C(/sys/power/state). V(hibernate) needs C(disk) there, a resume device, and a swap
-        area on disk with room for the anonymous memory in use.
+        area on disk with room for the anonymous memory in use. Both are refused if logind says that it cannot do them,
+        as when C(sleep.conf) forbids it.
     type: str
     choices: [poweroff, suspend, hibernate]
     default: poweroff
