@@ -129,7 +129,7 @@ class _Printer:
             else []
         )
         warnings = [*notes, *(plan.warnings if plan else ())]
-        news = (plan and (plan.wake, plan.sleep, plan.open), result, warnings)
+        news = (plan and (plan.wake, plan.sleep, plan.open, plan.close), result, warnings)
         if self._watch and news == self._last:
             return result.exit_code
         self._last = news

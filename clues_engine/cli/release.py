@@ -34,7 +34,7 @@ def release(source: Source, check: bool, as_json: bool, delay: str | None) -> in
     if check:
         plan = observe(site, Store.find(site.settings.state_url), asked).plan
         closed, busy, done = sorted(plan.actions.wind_down), sorted(plan.actions.release), Handover()
-        told = summary.release_lines(plan)
+        told = [*summary.plan_lines(plan), *summary.release_lines(plan)]
     else:
         result = orders.when_free(lambda: passes.run_pass(site, asked, lambda work: runner.act(source, work))).result
         told = summary.result_lines(result)

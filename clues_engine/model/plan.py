@@ -75,6 +75,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     wake: tuple[str, ...]
     sleep: tuple[str, ...]
     open: tuple[str, ...]
+    close: tuple[str, ...]  # workstations, for their owners
     actions: Actions  # the above and their upkeep, less the nodes in a dry run
     fates: dict[str, Fate]
     pools: dict[str, str]

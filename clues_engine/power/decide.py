@@ -291,6 +291,7 @@ class _Decision:
             wake=tuple(self._wake),
             sleep=tuple(self._sleep),
             open=tuple(name for name in self._open if Chore.CHECK not in self._chores[name]),
+            close=tuple(self._upkeep.get(Chore.WIND_DOWN, ())),
             actions=actions,
             fates=fates,
             pools={view.host.name: name for name, pool in self._pools.items() for view in pool},

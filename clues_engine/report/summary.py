@@ -10,11 +10,12 @@ from clues_engine.model.plan import Plan, Result
 
 def plan_json(plan: Plan | None) -> dict[str, Any]:
     if plan is None:
-        return {"wake": [], "sleep": [], "open": [], "nodes": {}, "warnings": []}
+        return {"wake": [], "sleep": [], "open": [], "close": [], "nodes": {}, "warnings": []}
     return {
         "wake": sorted(plan.wake),
         "sleep": sorted(plan.sleep),
         "open": sorted(plan.open),
+        "close": sorted(plan.close),
         "nodes": {
             name: {
                 "reason": fate.reason.value,
@@ -49,7 +50,7 @@ def plan_lines(plan: Plan, done: Mapping[str, str] | None = None, prefix: str = 
     """What the plan would do, apart from the nodes in ``done``."""
     return [
         line
-        for verb, names in (("wake", plan.wake), ("sleep", plan.sleep), ("open", plan.open))
+        for verb, names in (("wake", plan.wake), ("sleep", plan.sleep), ("open", plan.open), ("close", plan.close))
         for line in grouped(
             f"{prefix} {verb}", ((name, str(plan.fates[name])) for name in names if name not in (done or ()))
         )
@@ -57,24 +58,24 @@ def plan_lines(plan: Plan, done: Mapping[str, str] | None = None, prefix: str = 
 
 
 def release_lines(plan: Plan) -> list[str]:
-    actions = plan.actions
-    wishes = (("close", actions.wind_down, "for its owner"), ("release", actions.release, "save and requeue its jobs"))
-    return [
-        f"would {verb} {fold(names)}: {what}"
-        for verb, names, what in (*wishes, ("empty", actions.empty, "move its jobs to busier nodes"))
-        if names
-    ]
+    wishes = (
+        ("release", plan.actions.release, "save and requeue its jobs"),
+        ("empty", plan.actions.empty, "move its jobs to busier nodes"),
+    )
+    return [f"would {verb} {fold(names)}: {what}" for verb, names, what in wishes if names]
 
 
 def kept_lines(plan: Plan) -> list[str]:
-    acted_on = {*plan.wake, *plan.sleep, *plan.open}
+    acted_on = {*plan.wake, *plan.sleep, *plan.open, *plan.close}
     kept = ((name, fate.reason.sentence) for name, fate in plan.fates.items() if name not in acted_on)
     return grouped("leave", kept, most=len(plan.fates))
 
 
 def dry_run_lines(plan: Plan) -> list[str]:
     return plan_lines(
-        plan, plan.actions.wake | plan.actions.power_up | plan.actions.sleep | plan.actions.open, "dry run: would"
+        plan,
+        plan.actions.wake | plan.actions.power_up | plan.actions.sleep | plan.actions.open | plan.actions.wind_down,
+        "dry run: would",
     )
 
 

@@ -200,3 +200,13 @@ def test_dry_run_neither_closes_nor_releases(tmp_path):
     world = office(tmp_path, dry_run=True)
     world.submit(time_limit_s=9 * HOUR)
     assert run_to(world, ENDS + 600, every=900) == {} and world.calls == [] and not world.node("n1").closed
+    assert world.one_pass().outlook.plan.close == ("n1",)
+
+
+def test_operator_can_sleep_and_wake_it_by_day_and_it_stays_closed(tmp_path):
+    world, only = office(tmp_path, sleeps_after=True), frozenset({"n1"})
+    assert list(world.one_pass(Orders(sleep=only)).result.slept) == ["n1"]
+    run_to(world, world.now + 180)
+    assert list(world.one_pass(Orders(wake=only)).result.woken) == ["n1"]
+    run_to(world, world.now + 180)
+    assert world.record("n1").phase is Phase.RELEASED and world.powered()

@@ -47,7 +47,7 @@ def begin(task_vars: Mapping[str, Any], *, check: bool, release: bool) -> dict[s
             raise CluesError(outlook.snapshot.blind)
         plan = outlook.plan
         return {
-            "changed": bool(plan.wake or plan.sleep or plan.open or summary.release_lines(plan)),
+            "changed": bool(plan.wake or plan.sleep or plan.open or plan.close or summary.release_lines(plan)),
             "lines": [*summary.plan_lines(plan), *summary.release_lines(plan), *plan.warnings],
         }
     try:
