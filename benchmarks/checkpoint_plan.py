@@ -11,7 +11,6 @@ import random
 import subprocess
 import sys
 from pathlib import Path
-from statistics import mean
 
 # A host's link and the store's ceiling in MB/s, and what each further writer costs.
 STORES = ((118, 118, 0.02), (118, 600, 0.02), (40, 1200, 0.005), (300, 800, 0.1))
@@ -43,9 +42,7 @@ def main():
             *(measure(problem(count, seed, store)) for store in STORES for seed in range(4)), strict=True
         )
         slowest[count] = max(times)
-        print(
-            f"{count} jobs: {mean(times):.2f} CPU s, at most {max(times):.2f}; {mean(shares):.4f} of the bound, at least {min(shares):.4f}"
-        )
+        print(f"{count} jobs: at most {max(times):.2f} CPU s, and at least {min(shares):.4f} of the bound")
     return slowest[450] > 1 or slowest[4500] > 15 * slowest[450]
 
 

@@ -1,8 +1,8 @@
-"""CPU time saved in the lab by a release, by the naive rule, and by saving everything at once. Needs root, as the lab does.
+"""CPU time saved in the lab by a release, by the naive rule, and by saving everything at once. Needs root.
 
     .venv/bin/python benchmarks/release.py [--seed N]
 
-Each contender gets the same jobs afresh, behind the same shaped link, and all of a release but its choice of what to start.
+Each contender gets the same jobs afresh, behind the same shaped link. Only the choice of what to start differs.
 Exits 1 unless ours saves most, and every machine is free in time.
 """
 

@@ -1,4 +1,4 @@
-"""An office in the lab: workstations w1, w2, ... that are lent now, a server n1, and a store behind a link of its own."""
+"""An office in the lab: workstations w1, w2, ... that are lent now, a server n1, and a store on its own link."""
 
 import time
 from datetime import UTC, datetime
