@@ -108,9 +108,12 @@ class Forecast:
         return Advice(spares, 0, self._review_at(now, load, at_stake=spares > 0))
 
     def _review_at(self, now: float, load: PoolLoad, *, at_stake: bool) -> float:
-        """Forecasts change ever more slowly after an event. Look twice as often while nodes idle, and before an end."""
+        """Forecasts change ever more slowly after an event. Look more often while nodes idle, and before an end."""
         signals = self.memory.signals
-        wait_s = min(_MAX_REVIEW_S, 0.8 * (now - signals.last_event_at())) / (2 if at_stake else 1)
+        quiet_s = now - signals.last_event_at()
+        wait_s = (
+            min(_MAX_REVIEW_S / 2, 0.4 * quiet_s) if at_stake else min(_MAX_REVIEW_S, 2 * (_MIN_REVIEW_S + quiet_s))
+        )
         return max(now + _MIN_REVIEW_S, signals.endings.review_by(now, now + wait_s, load, self._power.boot_time_s))
 
     def _learn(self, now: float) -> None:
