@@ -1,8 +1,10 @@
 """An administrator's view of the lab: the two doors, and waiting for what they should bring about."""
 
 import json
+import random
 import time
 from contextlib import contextmanager
+from itertools import accumulate
 
 from tests.lab.rig.spec import CHECKOUT, NodeSpec
 
@@ -53,8 +55,10 @@ class Admin:
         return self.json("why", name)["nodes"][name]
 
     def prime_with_a_quiet_past(self):
-        """One short job every few hours: no idle node is worth keeping."""
-        rows = (f"{job} {job * 9000} 0 60 4 -1 -1 4 900 -1 1 1 1 -1 1 -1 -1 -1\n" for job in range(1, 61))
+        """A short job now and then, hours apart: no idle node is worth keeping."""
+        chance, now = random.Random(0), int(time.time())
+        ago = accumulate(3600 + round(chance.expovariate(1 / 20000)) for _ in range(60))
+        rows = (f"{job} {now - each} 0 60 4 -1 -1 4 900 -1 1 1 1 -1 1 -1 -1 -1\n" for job, each in enumerate(ago, 1))
         (self.lab.dir / "past.swf").write_text("".join(rows))
         self.clues("prime", "past.swf")
 
