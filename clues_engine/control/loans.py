@@ -9,7 +9,7 @@ from clues_engine.power.consolidation import RETRY_S
 from clues_engine.power.lifecycle import MOVES, Event
 
 _RETRY_LOAN_S = 900
-_ENDED, _ORDERED, _ENDING = "its window ended", "an operator asked for it", "its window is over, or nearly"
+_ENDED, _ORDERED, _ENDING = "its window ended", "an operator asked for it", "it is outside its window, or near its end"
 
 
 def record_loan(journal: Journal, work: Work, name: str, outcome: Outcome) -> bool:

@@ -46,11 +46,18 @@ def test_pass_at_the_windows_end_saves_what_fits_and_frees_every_machine_and_all
     too_large = office.start("w1", line(lab, memory_mb=200))
     plain = office.start("w2", counter + line(lab).partition(" -- ")[2])
     once = office.start("w2", "sleep 999", "--no-requeue")
+    # The last task of an array has the array's own id, and that of the first stays on the server.
+    array = lab.sbatch("--array=0-1", "--hold", "--wrap=(sleep 998 &); sleep 999")
+    for task, node in enumerate(("n1", "w1")):
+        lab.run("scontrol", "update", f"JobId={array}_{task}", f"ReqNodeList={node}")
+    lab.run("scontrol", "release", array)
+    lab.wait_for(lambda: lab.job_state(array) == "RUNNING", "the array")
     office.wait_until_half_done([by_criu, by_itself, too_large, plain])
 
     office.lend_until(time.time())
     done = office.json("reconcile", timeout=180)["handover"]
     outcomes = {job["id"]: job["outcome"] for job in done["jobs"]}
+    assert outcomes.pop(array) == "requeued" and lab.job_state(f"{array}_0") == "RUNNING"
     assert outcomes == {by_criu: "saved", by_itself: "saved", too_large: "requeued", plain: "requeued", once: "ended"}
     assert all(job["reason"] for job in done["jobs"] if job["outcome"] != "saved") and done["saved_cpu_s"] > 0
     for desk, host in done["hosts"].items():
@@ -89,6 +96,19 @@ def test_machine_is_free_on_time_and_no_job_is_dropped_although_the_controller_s
         lambda: "DRAIN" in lab.run("sinfo", "-ho%T", "-nw1", check=False).stdout.upper(), "the guard's drain", 90
     )
     finish(lab, office, {job: 50})
+
+
+@slow
+def test_job_that_is_cancelled_as_it_is_saved_is_not_brought_back(start_lab):
+    lab, office = lent_office(start_lab, 1)
+    checkpoints.shape_link(lab, 16)
+    job = office.start("w1", line(lab, memory_mb=30))
+    office.wait_until_half_done([job])
+    release = lab.popen("clues", "release", "-i", office.inventory, "--json")
+    lab.wait_for(lambda: any(checkpoints.store_folder(lab).iterdir()), "the transfer to begin", 60)
+    lab.run("scancel", job)
+    assert [each["outcome"] for each in json.loads(release.communicate(timeout=60)[0])["jobs"]] == ["finished"]
+    assert lab.job_state(job) == "CANCELLED"
 
 
 @slow

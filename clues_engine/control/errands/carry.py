@@ -60,7 +60,7 @@ def _entries(done: Handover, cause: str, now: float) -> Iterator[Entry]:
         yield from (
             Entry(at=now, node=name, event="guard", cause="it acted by itself", output=note) for note in host.notes
         )
-        yield Entry(at=host.free_at or now, node=name, event="free", cause=cause, ok=not host.error, output=host.error)
+        yield Entry(at=now, node=name, event="free", cause=cause, ok=not host.error, output=host.error)
 
 
 def _prune(work: Work, done: Handover, links: Links) -> None:

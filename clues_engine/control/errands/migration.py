@@ -8,9 +8,9 @@ from clues_engine.control.errands.links import Links
 from clues_engine.control.errands.saving import NOT_OPTED_IN, Saving
 from clues_engine.control.work import Work
 from clues_engine.lrms.slurm import Slurm
-from clues_engine.lrms.slurm.moves import Moves
+from clues_engine.lrms.slurm.moves import Moves, Running
 from clues_engine.model.errand import Handover, JobEnd, Migration
-from clues_engine.model.errors import InputError
+from clues_engine.model.errors import InputError, SchedulerError
 from clues_engine.model.nodeset import fold
 from clues_engine.model.scheduler import SlurmAccess
 from clues_engine.model.site import Site
@@ -36,7 +36,7 @@ def migrate(work: Work, errand: Migration, links: Links, dispatcher: Dispatcher)
             refusal = refusal or f"job {job.id} cannot be requeued"
         elif not saving.by_job.get(job.id):
             refusal = refusal or f"job {job.id} does not run under `clues checkpoint run`"
-    if refusal := refusal or _nowhere_to_go(work.slurm, [job.id for job in jobs], errand.to):
+    if refusal := refusal or _nowhere_to_go(work.slurm, jobs, errand.to):
         saving.fail([task for tasks in saving.by_job.values() for task in tasks], refusal)
     ends = {}
     while not saving.is_over() and time.time() < until:
@@ -45,10 +45,11 @@ def migrate(work: Work, errand: Migration, links: Links, dispatcher: Dispatcher)
             saving.hear(name, message)
         for job in jobs:
             if job.id not in ends and saving.is_saved(job.id):
-                ends[job.id] = JobEnd.REQUEUED if moves.requeue(job.id) else JobEnd.FINISHED
-                if ends[job.id] is JobEnd.REQUEUED:
-                    saving.let_go(job.id)
-                    moves.steer(job.id, away_from=job.nodes[:1], to=errand.to)
+                ends[job.id] = _move(moves, job, errand.to)
+                saving.let_go(job.id)
+    for job in jobs:
+        if ends.get(job.id) is JobEnd.REQUEUED:
+            moves.hurry(job)
     results = (
         saving.result(
             job,
@@ -59,6 +60,18 @@ def migrate(work: Work, errand: Migration, links: Links, dispatcher: Dispatcher)
         for job in jobs
     )
     return Handover(jobs=tuple(results))
+
+
+def _move(moves: Moves, job: Running, to: str | None) -> JobEnd:
+    if not moves.requeue(job):
+        return JobEnd.FINISHED
+    try:
+        moves.steer(job, to)
+    except SchedulerError:
+        if moves.were_requeued([job]).get(job.id, True):
+            raise
+        return JobEnd.FINISHED
+    return JobEnd.REQUEUED
 
 
 def prepare(site: Site, job: str, to: str | None, within_s: float) -> tuple[list[str], Migration]:
@@ -74,12 +87,12 @@ def prepare(site: Site, job: str, to: str | None, within_s: float) -> tuple[list
     target = next((host for host in site.hosts if to in (host.name, host.node_name)), None)
     if to and (target is None or not target.keeps_images or target.node_name in found.nodes):
         raise InputError(f"--to cannot be {to!r}; name another managed host that has clues_checkpoint_store")
-    if nowhere := _nowhere_to_go(site.access, [found.id], target.node_name if target else None):
+    if nowhere := _nowhere_to_go(site.access, [found], target.node_name if target else None):
         raise InputError(f"{nowhere}, so it is left where it is")
     return names, Migration(jobs=(found.id,), within_s=within_s, to=target.node_name if target else None)
 
 
-def _nowhere_to_go(access: SlurmAccess, jobs: Iterable[str], to: str | None) -> str:
+def _nowhere_to_go(access: SlurmAccess, jobs: Iterable[Running], to: str | None) -> str:
     snapshot, moves = Slurm(access).read(), Moves(access)
-    stuck = (job for job in jobs if not has_another_place(snapshot, job, moves.excluded(job), to, time.time()))
-    return next((f"job {job} could not run on {to or 'any other node'}" for job in stuck), "")
+    stuck = (job for job in jobs if not has_another_place(snapshot, job.id, moves.excluded(job), to, time.time()))
+    return next((f"job {job.alias} could not run on {to or 'any other node'}" for job in stuck), "")

@@ -4,6 +4,7 @@ The deadline does not rest on this. Each workstation's guard is told of it first
 """
 
 import time
+from contextlib import suppress
 
 from ansible_collections.clues.energy.plugins.module_utils.agent.terms import eviction_lead_s
 from msgspec.structs import replace
@@ -63,7 +64,15 @@ class Releasing:
                 self._saving.advance()
                 self._requeue()
         self._look()
+        self._confirm()
         return self._handover()
+
+    def _confirm(self) -> None:
+        """So far the ends are judged from when jobs went. Slurm knows better, once it has cleaned up after them."""
+        with suppress(SchedulerError):
+            for job_id, was_requeued in self._moves.were_requeued(self._jobs.values()).items():
+                was_ended = self._ends.get(job_id) is JobEnd.ENDED
+                self._ends[job_id] = JobEnd.REQUEUED if was_requeued else JobEnd.ENDED if was_ended else JobEnd.FINISHED
 
     def _is_done(self) -> bool:
         is_free = (each.free_at is not None or bool(each.error) for each in self._results.values())
@@ -112,13 +121,15 @@ class Releasing:
             if job.id in self._ends or not job.requeues or not self._is_due(job):
                 continue
             try:
-                if self._moves.requeue(job.id):
+                if self._moves.requeue(job):
                     self._ends[job.id] = JobEnd.REQUEUED
                     self._saving.let_go(job.id)
                 else:
                     self._gone(job)
             except SchedulerError as error:
                 self._errors[str(error)] = None
+                # It goes to the back, so that a job which Slurm keeps refusing holds up no other.
+                self._jobs[job.id] = self._jobs.pop(job.id)
                 return
             if time.time() - started_at > _TICK_S:
                 return
@@ -146,5 +157,9 @@ class Releasing:
     def _job_result(self, job: Running, hosts: dict[str, HostResult]) -> JobResult:
         on = self._on(job)
         cut_off = next((f"{name}: {hosts[name].error}" for name in on if hosts[name].error), NOT_OPTED_IN)
-        why = cut_off if job.requeues else "it is interactive, or was submitted with --no-requeue"
+        why = (
+            cut_off
+            if job.requeues or job.id not in self._ends
+            else "it is interactive, or was submitted with --no-requeue"
+        )
         return self._saving.result(job, on, self._ends.get(job.id, JobEnd.RUNNING), why)

@@ -25,7 +25,8 @@ class Handback:
         self._slurm, self._at_once = slurm, at_once
         self._threads: dict[str, threading.Thread] = {}
         self._done: set[str] = set()
-        self._stopped: dict[int, Process] = {}
+        self._stopped: list[Process] = []
+        self._removed: set[str] = set()
         self._dealt_with: set[str] = set()
 
     def step(self, now: float, lent: terms.Terms, processes: Processes) -> bool:
@@ -40,6 +41,10 @@ class Handback:
             self._start("evict", self._evict)
         if steps and now >= lent.deadline - _KILL_AHEAD_S:
             self._kill(processes, [each for daemons in steps.values() for each in daemons])
+        if not steps:
+            # Unless it tracks jobs by cgroup, Slurm misses the processes that have lost their parent.
+            _signal(processes.of_jobs(), signal.SIGKILL)
+            self._stopped = []
         return "close" in self._done and not steps
 
     def is_holding_jobs(self) -> bool:
@@ -69,38 +74,45 @@ class Handback:
                 with suppress(OSError):
                     os.setpriority(os.PRIO_PROCESS, each.pid, 19)
         self._start("take over", lambda: self._slurm.close(take_over=True))
+        doomed = set()
+        with suppress(SlurmError):
+            doomed = {job.id for job in self._slurm.jobs() if not job.requeues}
         for task in sorted(tasks.running(), key=lambda each: -each.unsaved_cpu_s / max(each.size_mb, 1e-3)):
-            if task.unsaved_cpu_s >= _WORTH_SAVING_S and task.id not in self._dealt_with and time.time() < until:
+            is_worth_it = task.unsaved_cpu_s >= _WORTH_SAVING_S and task.job not in doomed
+            if is_worth_it and task.id not in self._dealt_with and time.time() < until:
                 self._dealt_with.add(task.id)
                 saved = tasks.save(task.id, deadline=until, progress=lambda *_: None)
                 told = f"saved {saved.cpu_s:.0f} CPU s" if saved.ok else f"not saved: {saved.message}"
                 terms.note(f"job {task.job}: {told}")
-        self._slurm.close(take_over=False)
-        self._remove(job for job, requeues in self._slurm.jobs().items() if requeues)
-
-    def _remove(self, jobs: Iterable[str]) -> None:
-        for job in jobs:
-            self._slurm.requeue(job)
-            terms.note(f"job {job}: requeued")
+        self._remove(ending=False)
 
     def _evict(self) -> None:
+        self._remove(ending=True)
+
+    def _remove(self, *, ending: bool) -> None:
+        """A job that Slurm refuses holds up no other. The next try finds out whether it is still there."""
         self._slurm.close(take_over=False)
-        jobs = self._slurm.jobs()
-        self._remove(job for job, requeues in jobs.items() if requeues)
-        for job in (job for job, requeues in jobs.items() if not requeues):
-            self._slurm.end(job)
-            terms.note(f"job {job}: ended, as it cannot be requeued")
+        refusal = None
+        for job in self._slurm.jobs():
+            try:
+                if job.requeues:
+                    self._slurm.requeue(job)
+                    terms.note(f"job {job.id}: requeued")
+                elif ending:
+                    self._slurm.end(job)
+                    terms.note(f"job {job.id}: ended, as it cannot be requeued")
+                self._removed.update([job.id] if job.requeues or ending else [])
+            except SlurmError as error:
+                refusal = error
+        if refusal:
+            raise refusal
 
     def _kill(self, processes: Processes, daemons: list[Process]) -> None:
         """Until Slurm has requeued a job, its slurmstepd is held still, or it would report the job as failed."""
-        if "evict" not in self._done:
-            self._stopped.update((each.pid, each) for each in daemons)
-        _signal(self._stopped.values(), signal.SIGCONT if "evict" in self._done else signal.SIGSTOP)
-        if "evict" in self._done:
-            self._stopped.clear()
-        _signal(
-            (each for daemon in daemons for each in processes.descendants(daemon.pid) if not each.job), signal.SIGKILL
-        )
+        self._stopped = [each for each in daemons if "evict" not in self._done and each.job not in self._removed]
+        _signal(self._stopped, signal.SIGSTOP)
+        _signal((each for each in daemons if each not in self._stopped), signal.SIGCONT)
+        _signal(processes.of_jobs(), signal.SIGKILL)
 
 
 def _signal(processes: Iterable[Process], number: int) -> None:

@@ -125,7 +125,7 @@ class Watch:
             for each in processes.by_pid.values()
             if any(each.uid in uids for uids in _PEOPLE)
             and each.uid != self._ignored_uid
-            and not processes.job_of(each.pid)
+            and not processes.is_of_a_job(each)
         }
         before, self._cpu_s, now = cpu_s if self._cpu_s is None else self._cpu_s, cpu_s, time.monotonic()
         more_s = sum(max(0, seconds - before.get(key, 0)) for key, seconds in cpu_s.items())

@@ -51,6 +51,14 @@ class Processes:
     def job_of(self, pid: int) -> str | None:
         return next((each.job for each in self.ancestors(pid) if each.job), None)
 
+    def is_of_a_job(self, process: Process) -> bool:
+        """Also true of an orphan, by its cgroup or by what slurmd put in its environment."""
+        return bool(self.job_of(process.pid)) or (process.uid != 0 and _bears_a_jobs_mark(process.pid))
+
+    def of_jobs(self) -> list[Process]:
+        """All that jobs have alive on this machine, apart from Slurm's own daemons."""
+        return [each for each in self.by_pid.values() if not each.job and each.state != "Z" and self.is_of_a_job(each)]
+
     def steps(self) -> dict[str, list[Process]]:
         """Each job's slurmstepds."""
         found = defaultdict(list)
@@ -61,6 +69,17 @@ class Processes:
 
     def cpu_s_under(self, pid: int) -> float:
         return sum(each.cpu_s + each.waited_cpu_s for each in self.descendants(pid))
+
+
+def _bears_a_jobs_mark(pid: int) -> bool:
+    try:
+        if re.search(rb"slurm.*/job_\d+(/|$)", Path(f"/proc/{pid}/cgroup").read_bytes(), re.MULTILINE):
+            return True
+        environment = b"\0" + Path(f"/proc/{pid}/environ").read_bytes()
+    except OSError:
+        return False
+    # An owner's `salloc` shell has the first, and not the second.
+    return b"\0SLURM_JOB_ID=" in environment and b"\0SLURMD_NODENAME=" in environment
 
 
 def _read_all() -> Iterator[Process]:

@@ -58,7 +58,7 @@ class _Session:
         threading.Thread(target=self._listen, daemon=True).start()
         was_free = False
         while not self._over.wait(_TICK_S) and time.monotonic() - self._heard_at < _SILENCE_S:
-            if not was_free and (was_free := _is_free()):
+            if not was_free and (was_free := not Processes().of_jobs()):
                 self._send(event="free", notes=terms.take_notes())
         # A job that was saved and never requeued must not stay frozen.
         for task in list(self._held):
@@ -109,9 +109,3 @@ class _Session:
                 self._send(event="answer", value=work())
         except Exception as error:  # noqa: BLE001  (whatever it is, the controller waits to hear it)
             self._send(event="error", message=str(error))
-
-
-def _is_free() -> bool:
-    processes = Processes()
-    daemons = (each for steps in processes.steps().values() for each in steps)
-    return not any(each.state != "Z" for daemon in daemons for each in processes.descendants(daemon.pid))

@@ -6,6 +6,7 @@ import os
 import re
 import subprocess
 from pathlib import Path
+from typing import NamedTuple
 
 RETURNED = "clues: returned to its owner"
 
@@ -15,6 +16,19 @@ _PATH = "/usr/local/bin:/usr/bin:/bin"
 
 class SlurmError(Exception):
     pass
+
+
+class Job(NamedTuple):
+    id: str
+    alias: str
+    requeues: bool
+
+
+def name_for_slurm(job: str, array: str, task: str, leader: str) -> str:
+    """One task's own id is also its array's, and would name every task. A heterogeneous job goes by its leader."""
+    if task.isdecimal():
+        return f"{array}_{task}"
+    return leader if leader.isdecimal() and int(leader) else job
 
 
 class Slurm:
@@ -49,14 +63,16 @@ class Slurm:
         if not is_closed or (take_over and reason.startswith("clues:") and not reason.startswith(RETURNED)):
             self._run("scontrol", "update", f"nodename={self._node}", "state=drain", f"reason={RETURNED}")
 
-    def jobs(self) -> dict[str, bool]:
-        """Those that hold this node, each with whether it can be requeued."""
-        fields = "--Format=jobid:30,requeue:10,batchflag:10"
+    def jobs(self) -> list[Job]:
+        """Those that hold this node."""
+        fields = "--Format=jobid:30,arrayjobid:30,arraytaskid:30,hetjobid:30,requeue:10,batchflag:10"
         text = self._run("squeue", "--all", "--noheader", f"--nodelist={self._node}", "--states=R,S,ST,CF", fields)
-        return {job: "0" not in (requeue, batch) for job, requeue, batch in re.findall(r"(\d+) +(\d+) +(\d+)", text)}
+        rows = (row for line in text.splitlines() if len(row := line.split()) == 6)
+        return [Job(row[0], name_for_slurm(*row[:4]), "0" not in row[4:]) for row in rows]
 
-    def requeue(self, job: str) -> None:
-        self._run("scontrol", "requeue", job)
+    def requeue(self, job: Job) -> None:
+        # Without `incomplete`, Slurm would run a job again that has just ended.
+        self._run("scontrol", "requeue", "incomplete", job.alias)
 
-    def end(self, job: str) -> None:
-        self._run("scancel", job)
+    def end(self, job: Job) -> None:
+        self._run("scancel", job.alias)
