@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test lint docs chart benchmark campaign check-install
+.PHONY: demo test lint docs chart benchmark campaign check-install check-sleep
 
 demo: $(VENV)/.installed
 	$(BIN)/clues demo
@@ -44,6 +44,10 @@ campaign: $(VENV)/.installed-dev
 
 check-install: $(VENV)/.installed-dev
 	CLUES_FRESH_INSTALL=1 $(BIN)/pytest tests/integration/test_install.py
+
+check-sleep: $(VENV)/.installed-dev
+	tests/guest/install-packages.sh
+	CLUES_GUEST=1 $(BIN)/pytest --verbose $(or $(ARGS),tests/guest)
 
 $(VENV)/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("CLUES needs Python 3.11 or newer: make PYTHON=...")'
