@@ -11,7 +11,7 @@ demo: $(VENV)/.installed
 # Most tests wait on daemons rather than compute, so there are more workers than a small machine has cores.
 test: $(VENV)/.installed-dev
 	tests/lab/install-packages.sh
-	$(BIN)/pytest --numprocesses=4 --dist=worksteal $(ARGS)
+	$(BIN)/pytest --numprocesses=6 --dist=worksteal $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check

@@ -38,7 +38,7 @@ def caller() -> str:
 
 
 def logins(ignored: str) -> list[Login]:
-    return [*_terminals(ignored), *_desktops()]
+    return [*_terminals(ignored), *_sessions(ignored)]
 
 
 def _output(*argv: str) -> str:
@@ -59,14 +59,18 @@ def _terminals(ignored: str) -> Iterator[Login]:
                 yield Login(user, float("inf"))
 
 
-def _desktops() -> Iterator[Login]:
+def _sessions(ignored: str) -> Iterator[Login]:
     sessions = re.findall(r"^ *(\w+) ", _output("loginctl", "list-sessions", "--no-legend"), re.MULTILINE)
-    for block in _output("loginctl", "show-session", *sessions).split("\n\n") if sessions else ():
-        fields = dict(re.findall(r"^(\w+)=(.*)$", block, re.MULTILINE))
+    # One at a time, since loginctl stops at the first session that has just ended.
+    for session in sessions:
+        fields = dict(re.findall(r"^(\w+)=(.*)$", _output("loginctl", "show-session", session), re.MULTILINE))
         if fields.get("Class") == "user" and fields.get("Type") in ("x11", "wayland", "mir"):
             is_idle = fields.get("IdleHint") == "yes"
             since = int(fields.get("IdleSinceHint") or 0) / 1e6
             yield Login(fields.get("Name", "someone"), time.time() - since if is_idle else 0)
+        elif fields.get("Remote") == "yes" and fields.get("State") != "closing" and fields.get("Name") != ignored:
+            # It may have no terminal, as with a remote editor, and then nothing tells of its input.
+            yield Login(fields.get("Name", "someone"), float("inf"))
 
 
 class Watch:
