@@ -11,7 +11,7 @@ demo: $(VENV)/.installed
 # Most tests wait on daemons rather than compute, so there are more workers than a small machine has cores.
 test: $(VENV)/.installed-dev
 	tests/lab/install-packages.sh
-	$(BIN)/pytest --numprocesses=6 --dist=worksteal $(ARGS)
+	$(BIN)/pytest --numprocesses=5 --dist=worksteal $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check
@@ -41,6 +41,7 @@ campaign: $(VENV)/.installed-dev
 	CLUES_FAULT_SEEDS=300 $(BIN)/pytest --numprocesses=2 tests/integration/test_random_faults.py
 	CLUES_DIFFERENTIAL_JOBS=500 $(BIN)/pytest tests/lab/test_differential.py
 	CLUES_SLOW=1 $(BIN)/pytest --numprocesses=2 tests/lab/test_native.py tests/lab/test_release.py
+	CLUES_SLOW=1 $(BIN)/pytest tests/integration/test_forecast_passes.py
 
 check-install: $(VENV)/.installed-dev
 	CLUES_FRESH_INSTALL=1 $(BIN)/pytest tests/integration/test_install.py

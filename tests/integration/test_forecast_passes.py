@@ -5,6 +5,7 @@ import pytest
 from clues_engine.model.reasons import Reason
 from clues_engine.power.forecast.storage import read_pages
 from tests.builders import HOUR
+from tests.support import slow
 from tests.world import World
 
 FORECAST = {"policy": "forecast", "delay_budget_s": 200, "pool": "all"}
@@ -42,6 +43,7 @@ def test_dry_run_learns_from_jobs_and_leaves_the_price_alone(tmp_path):
     assert (price(world).jobs, price(world).correction()) == (1, 1)
 
 
+@slow
 def test_it_learns_across_passes_that_a_job_follows_each_job(tmp_path):
     world = World(tmp_path, **FORECAST | {"delay_budget_s": 60})
     for _ in range(12):

@@ -14,7 +14,7 @@ from tests.builders import HOUR, NOW
 from tests.native_world import NativeWorld
 from tests.world import METHODS, WOL, Killed, World, kill, on
 
-SEEDS = int(os.environ.get("CLUES_FAULT_SEEDS", 6))
+SEEDS = int(os.environ.get("CLUES_FAULT_SEEDS", 4))
 
 
 def disturb(world, chance, taken, kinds=9):

@@ -10,7 +10,8 @@ from tests.lab.rig import NodeSpec, default_nodes
 
 @pytest.mark.parametrize("door", ["reconcile", "playbook"])
 def test_jobs_wake_their_nodes_by_ipmi_redfish_and_wake_on_lan(start_lab, door):
-    lab = start_lab(default_nodes(n5="redfish", n3="wol"), slurm_conf=QUICK_SLURM)
+    # With so many nodes off, Slurm's pings can take longer than twice the quick time-out.
+    lab = start_lab(default_nodes(n5="redfish", n3="wol"))
     admin = Admin(lab)
     one_pass = getattr(admin, door)
     admin.pass_until(lambda: not admin.powered(), "every node to stop", one_pass)
