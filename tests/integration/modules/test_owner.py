@@ -68,12 +68,6 @@ def test_desktop_counts_until_it_says_that_it_is_idle(says, fields, is_there):
     assert bool(look()) is is_there
 
 
-@pytest.mark.parametrize(("user", "found"), [("ana", "ana is logged in"), (owner.caller(), None)])
-def test_remote_login_without_a_terminal_forbids_sleep_unless_it_is_ours(says, user, found):
-    says(session=f"Name={user}\\nClass=user\\nType=tty\\nRemote=yes\\nState=active\\n")
-    assert look() is None and owner.against_sleep(99) == found
-
-
 def test_key_counts_and_an_accelerometer_does_not(says, tmp_path):
     os.mkfifo(tmp_path / "event3")
     watch = owner.Watch(900, 0.3, "clues")

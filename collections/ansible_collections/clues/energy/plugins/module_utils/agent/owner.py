@@ -38,7 +38,7 @@ def caller() -> str:
 
 
 def logins(ignored: str) -> list[Login]:
-    return [*_terminals(ignored), *_sessions(ignored)]
+    return [*_terminals(ignored), *_desktops()]
 
 
 def _output(*argv: str) -> str:
@@ -59,7 +59,7 @@ def _terminals(ignored: str) -> Iterator[Login]:
                 yield Login(user, float("inf"))
 
 
-def _sessions(ignored: str) -> Iterator[Login]:
+def _desktops() -> Iterator[Login]:
     sessions = re.findall(r"^ *(\w+) ", _output("loginctl", "list-sessions", "--no-legend"), re.MULTILINE)
     # One at a time, since loginctl stops at the first session that has just ended.
     for session in sessions:
@@ -68,9 +68,6 @@ def _sessions(ignored: str) -> Iterator[Login]:
             is_idle = fields.get("IdleHint") == "yes"
             since = int(fields.get("IdleSinceHint") or 0) / 1e6
             yield Login(fields.get("Name", "someone"), time.time() - since if is_idle else 0)
-        elif fields.get("Remote") == "yes" and fields.get("State") != "closing" and fields.get("Name") != ignored:
-            # It may have no terminal, as with a remote editor, and then nothing tells of its input.
-            yield Login(fields.get("Name", "someone"), float("inf"))
 
 
 class Watch:
