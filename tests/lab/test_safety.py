@@ -117,8 +117,9 @@ def test_scheduler_that_hangs_fails_or_stops_halfway_sleeps_nothing(start_lab):
 @pytest.mark.parametrize("door", ["reconcile", "playbook"])
 def test_pass_that_is_killed_after_closing_is_undone_by_the_next(start_lab, door):
     lab = start_lab(numbered_nodes(2))
-    slurm = wrap_slurm(lab, scontrol=ON_DRAIN.format('$real "$@"; touch drained; sleep 8; exit'))
-    admin = Admin(lab, clues_slurm_bin_dir=slurm, clues_idle_time=0)
+    hold = '$real "$@"; touch drained; until [ -e go ]; do sleep 0.2; done; exit'
+    slurm = wrap_slurm(lab, scontrol=ON_DRAIN.format(hold))
+    admin = Admin(lab, clues_slurm_bin_dir=slurm, clues_idle_time=0, clues_scheduler_timeout="5m")
     victim = lab.popen(*admin.argv(door))
     lab.wait_for((lab.dir / "drained").exists, "the drain", 60)
     assert "another pass is running" in admin.reconcile().stderr
@@ -129,6 +130,7 @@ def test_pass_that_is_killed_after_closing_is_undone_by_the_next(start_lab, door
     admin.configure(clues_idle_time="1h")
     assert admin.json("reconcile")["opened"] == ["n1", "n2"]
     job = lab.sbatch("--nodes=2", "--wrap=sleep 10")
+    (lab.dir / "go").touch()
     # Ansible's worker may outlive the kill, and go on while the job runs. It must find that its lease is gone.
     lab.wait_for(lambda: admin.is_done(job), "the job to complete", 60)
     assert not [event for event in lab.events() if event.is_stop]
