@@ -20,6 +20,8 @@ def record_loan(journal: Journal, work: Work, name: str, outcome: Outcome) -> bo
         journal.note(name, "guard", Outcome(ok=True, message=note), "it acted by itself")
     if outcome.owner:
         journal.move(name, Event.RELEASED, cause=outcome.owner, not_before=now + lending.owner_idle_s, lent_until=None)
+    elif outcome.ok and phase is not Phase.AWAKE and now >= work.actions.lend[name] - lending.close_ahead_s:
+        journal.move(name, Event.WIND_DOWN, cause=_ENDING, lent_until=work.actions.lend[name])
     elif outcome.ok:
         if phase is Phase.AWAKE:
             journal.update(name, awake_since=now)

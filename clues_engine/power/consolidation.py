@@ -1,14 +1,15 @@
 """Choosing a nearly idle node whose jobs could move to busier ones."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
 from clues_engine.model.cluster import Snapshot
 from clues_engine.model.job import Job, JobState, Wait
-from clues_engine.model.site import Power, SiteSettings
+from clues_engine.model.site import SiteSettings
 from clues_engine.model.state import Phase
-from clues_engine.power import fit
+from clues_engine.power import fit, vetoes
 from clues_engine.power.bits import as_set, members
 from clues_engine.power.capacity import Capacity, Tier
 from clues_engine.power.eligibility import Eligibility, Options
@@ -16,26 +17,39 @@ from clues_engine.power.view import View
 
 RETRY_S = 6 * 3600
 
+_MOVE_S = 900
 _NEARLY_IDLE = 0.25
 # A job that is young, or near its limit, will likely end before the move has paid.
 _LEAST_AGE_S, _LEAST_LEFT_S = 1800, 3600
 
 
 def node_to_empty(
-    views: Iterable[View], snapshot: Snapshot, capacity: Capacity, eligibility: Eligibility, now: float
+    views: Collection[View], context: vetoes.Context, capacity: Capacity, eligibility: Eligibility
 ) -> tuple[View, tuple[str, ...]] | None:
-    """One node and its jobs. ``views`` are those that may be touched."""
-    candidates = sorted((view for view in views if _is_candidate(view, now)), key=View.load)
+    """One node and its jobs."""
+    snapshot, now = context.snapshot, context.now
+    willing = [view for view in views if view.host.pool_settings.consolidate and not view.host.lending]
+    # A move goes on after its pass. Two at once could send each node's jobs to the other.
+    if any((view.record.not_before or 0) > now + RETRY_S - _MOVE_S for view in willing):
+        return None
+    candidates = [view for view in willing if _is_candidate(view, context)]
     # A requeued job would stand in line behind any that wait.
     if not candidates or any(job.wait in (Wait.NODES, Wait.TURN) for job in snapshot.jobs):
         return None
-    in_use = as_set(capacity.index[node.name] for node in snapshot.nodes if node.used_cpus) & capacity.in_tiers(
-        [Tier.OPEN]
-    )
-    for view in candidates:
-        jobs = [job for job in snapshot.jobs if view.node.name in job.nodes]
-        others = in_use & ~(1 << capacity.index[view.node.name])
-        if jobs and all(_may_move(job, now) for job in jobs) and _fit(jobs, others, capacity, eligibility):
+    open_nodes = capacity.in_tiers([Tier.OPEN])
+    havens = open_nodes & as_set(capacity.index[view.node.name] for view in views if _is_haven(view))
+    jobs_on = defaultdict(list)
+    for job in snapshot.jobs:
+        for name in job.nodes:
+            jobs_on[name].append(job)
+    # Those that were tried in vain go last, or they could take every turn.
+    for view in sorted(candidates, key=lambda view: (view.record.not_before or 0, view.load())):
+        jobs, others = jobs_on[view.node.name], ~(1 << capacity.index[view.node.name])
+        if not jobs or not all(_may_move(job, now) for job in jobs):
+            continue
+        # Slurm chooses the place, so every place that it could choose must be a good one.
+        can_stray = any(_fit([job], open_nodes & others & ~havens, capacity, eligibility) for job in jobs)
+        if not can_stray and _fit(jobs, havens & others, capacity, eligibility):
             return view, tuple(job.id for job in jobs)
     return None
 
@@ -56,11 +70,16 @@ def has_another_place(snapshot: Snapshot, job_id: str, excluded: Iterable[str], 
     return any(fit.is_possible(capacity, way, way.suitable & capacity.usable) for way in ways)
 
 
-def _is_candidate(view: View, now: float) -> bool:
+def _is_candidate(view: View, context: vetoes.Context) -> bool:
     host, record = view.host, view.record
-    can_sleep = host.pool_settings.consolidate and host.power is not Power.NONE and not (host.lending or host.dry_run)
     is_quiet = record.phase is Phase.AWAKE and view.node.busy and view.load() <= _NEARLY_IDLE
-    return can_sleep and is_quiet and now >= (record.not_before or 0)
+    is_due = is_quiet and host.keeps_images and not host.dry_run and context.now >= (record.not_before or 0)
+    return is_due and not (vetoes.hands_off(view, context) or vetoes.first(vetoes.SLEEP_WHEN_EMPTY, view, context))
+
+
+def _is_haven(view: View) -> bool:
+    """Whether it is awake anyway, and a job can continue there and stay."""
+    return bool(view.node.used_cpus) and view.host.keeps_images and not view.host.lending
 
 
 def _may_move(job: Job, now: float) -> bool:

@@ -110,8 +110,8 @@ class _Decision:
             if asked and not each.floating and overlaps(each, now, now + settings.wake_ahead_s):
                 for name in each.nodes:
                     self._want(name, Fate(Reason.RESERVATION, each.name))
-        for view in self._in_phase(Phase.ASLEEP, Phase.FAILED):
-            if lending.is_due_for_owner(view, now, settings.wake_ahead_s):
+        for view in self._in_phase(Phase.AWAKE, Phase.ASLEEP, Phase.FAILED):
+            if view.host.lending and lending.is_due_for_owner(view, now, settings.wake_ahead_s):
                 self._context.wanted.setdefault(view.host.name, Fate(Reason.FOR_OWNER))
         reserved = self._demand.eligibility.reserved(now, now)
         for name, pool in self._pools.items():
@@ -205,7 +205,7 @@ class _Decision:
     def _sleeps_after_release(self, view: View) -> bool:
         context = self._context
         is_due = view.host.name in self._orders.sleep or (
-            lending.is_due_to_sleep(view) and context.control.mode is Mode.RUNNING
+            lending.is_due_to_sleep(view, context.now) and context.control.mode is Mode.RUNNING
         )
         return is_due and not (
             self._chores[view.host.name] or self._hands_off(view) or vetoes.first(vetoes.SLEEP_SAFETY, view, context)
@@ -251,14 +251,7 @@ class _Decision:
                     self._upkeep[chore][name] = view.record.cause
 
     def _to_empty(self) -> dict[str, tuple[str, ...]]:
-        if self._context.control.mode is not Mode.RUNNING:
-            return {}
-        views = (
-            view for view in self._views.values() if view.host.pool_settings.consolidate and not self._hands_off(view)
-        )
-        wanted = self._context.wanted
-        views = (view for view in views if view.host.name not in wanted and not self._snapshot.is_head(view.node.name))
-        found = node_to_empty(views, self._snapshot, self._capacity, self._demand.eligibility, self._moment.at)
+        found = node_to_empty(self._survey.views, self._context, self._capacity, self._demand.eligibility)
         return {found[0].host.name: found[1]} if found else {}
 
     def plan(self) -> Plan:

@@ -149,6 +149,8 @@ SLEEP_POLICY: tuple[Rule, ...] = (
     _min_awake_time,
     _idle_time,
 )
+# What would keep a node awake even once its jobs had left.
+SLEEP_WHEN_EMPTY = tuple(rule for rule in SLEEP_SAFETY + SLEEP_POLICY if rule not in (_busy, _idle_time))
 WAKE_SAFETY: tuple[Rule, ...] = (_no_power,)
 WAKE_POLICY: tuple[Rule, ...] = (_disabled, _failed_lately)
 

@@ -61,7 +61,55 @@ def test_by_day_it_is_closed_and_neither_slept_nor_opened_for_a_job(tmp_path):
 def test_it_is_opened_only_with_a_guard_that_knows_the_windows_end(tmp_path):
     world = lent(tmp_path)
     assert world.machines["n1"].guarded_until == ENDS and world.record("n1").phase is Phase.AWAKE
-    assert world.calls == [("lend", "n1")]
+    assert world.calls == [("lend", "n1")] * 2
+
+
+def test_guard_that_ended_just_before_the_opening_is_started_again(tmp_path):
+    world = office(tmp_path)
+    world.wait(OPENS - world.now)
+    assert list(world.one_pass().result.opened) == ["n1"]
+    world.machines["n1"].guarded_until = None
+    run_to(world, OPENS + 120)
+    assert world.machines["n1"].guarded_until == ENDS
+
+
+def test_owner_who_comes_just_after_the_opening_is_not_overruled(tmp_path):
+    world = office(tmp_path)
+    world.wait(OPENS - world.now)
+    world.one_pass()
+    world.wait(10)
+    world.change("n1", closed=True, ours=True, reason=RETURNED_MARK, reason_at=world.now)
+    run_to(world, OPENS + 180)
+    assert world.node("n1").closed and world.record("n1").cause == "its owner came back"
+
+
+def test_order_outlasts_a_release_that_the_guard_had_begun(tmp_path):
+    world, only = lent(tmp_path), frozenset({"n1"})
+    world.change("n1", closed=True, ours=True, reason=RETURNED_MARK, reason_at=world.now - 5)
+    world.one_pass(Orders(limit=only, release=only))
+    run_to(world, OPENS + HOUR, every=1200)
+    assert world.node("n1").closed and world.record("n1").phase is Phase.RELEASED
+
+
+@pytest.mark.parametrize(
+    ("change", "ends"), [({"close_ahead_s": 0}, ENDS), ({"weekly": windows("08:10-09:30")}, ENDS - 1800)]
+)
+def test_sleeping_one_is_up_before_the_end_however_late_it_closes_or_the_calendar_changes(tmp_path, change, ends):
+    world = lent(tmp_path)
+    run_to(world, OPENS + 1200, every=240)
+    hosts = tuple(replace(host, lending=replace(host.lending, **change)) for host in world.site.hosts)
+    world.site = replace(world.site, hosts=hosts)
+    run_to(world, ends - 600, every=HOUR)
+    assert not world.powered()
+    run_to(world, ends - 300, every=100)
+    assert world.powered()
+
+
+def test_pass_that_comes_hours_late_does_not_sleep_it_in_its_owners_day(tmp_path):
+    world = lent(tmp_path, sleeps_after=True)
+    world.wait(ENDS + 3 * HOUR - world.now)
+    run_to(world, world.now + 180)
+    assert world.powered() and world.node("n1").closed
 
 
 def test_one_that_cannot_be_guarded_is_reported_and_not_lent(tmp_path):
@@ -169,9 +217,10 @@ def test_one_that_its_owner_switched_off_is_woken_only_for_a_job(tmp_path):
 
 def test_reboot_in_service_gets_it_a_new_guard(tmp_path):
     world = lent(tmp_path)
+    world.calls.clear()
     world.machines["n1"].daemon_started_at = world.now
     run_to(world, world.now + 180)
-    assert world.calls == [("lend", "n1")] * 2
+    assert world.calls == [("lend", "n1")]
 
 
 def test_order_releases_at_once_and_for_the_rest_of_the_window(tmp_path):

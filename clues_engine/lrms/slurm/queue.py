@@ -80,6 +80,13 @@ class _Report:
         found = {details for head in self.heads.get(row.jobid, ()) if (details := self._at(head, row))}
         return found.pop() if len(found) == 1 else None
 
+    def exclusions(self, row: _Row) -> _Details | None:
+        """All that is needed of a running job. Few have any, so most are spared the full reading."""
+        starts = (self.text.find(" ExcNodeList=", head.end()) for head in self.heads.get(row.jobid, ()))
+        if all(self.text.startswith(" ExcNodeList=(null)", at) for at in starts):
+            return None
+        return (details := self.details(row)) and _Details(excluded=details.excluded)
+
     def _at(self, head: re.Match[str], row: _Row) -> _Details | None:
         text, at = self.text, head.end()
         # Names are compared only where that matters, since two replies may be decoded differently.
@@ -120,6 +127,7 @@ def read_queue(commands: Commands, release: tuple[int, ...], times: Times) -> li
         if left_out := _still_queued(commands, left_out - {row.jobid for row in rows}, rows):
             raise SchedulerError(f"the reply to `squeue` is half-printed: it leaves out job {min(left_out)}")
     details = _details(commands, report, [row for row in rows if JOB_STATES.get(row.state) is JobState.PENDING])
+    details |= {row.jobid: found for row in rows if row.state == "RUNNING" and (found := report.exclusions(row))}
     # From 26.05 squeue prints OverSubscribe=NO for ordinary jobs too.
     exclusive = "NO" if release >= (26, 5) else ""
     requests = lru_cache(maxsize=16384)(lambda asked, more: _request(asked.split(mark), more, exclusive))
@@ -182,7 +190,7 @@ def _details(commands: Commands, report: _Report, rows: list[_Row]) -> dict[str,
 def _request(values: list[str], details: _Details, exclusive: str) -> Request:
     shape = _ASKED_FIELDS.index("sct")
     values[shape : shape + 1] = f"{values[shape]}::".split(":")[:3]
-    asked = Asked(*values[:-1])._replace(exclusive=exclusive)
+    asked = Asked(*values[:-1])._replace(exclusive=exclusive, excluded=details.excluded)
     if details.resources:
         more = asked_in(details.resources)
         asked = asked._replace(
@@ -193,7 +201,6 @@ def _request(values: list[str], details: _Details, exclusive: str) -> Request:
             tasks_per_gpu=more.tasks_per_gpu,
             exclusive=more.exclusive,
             oversubscribe=more.oversubscribe,
-            excluded=details.excluded,
         )
     return request_of(asked)
 
