@@ -8,6 +8,7 @@ from tests.lab import checkpoints
 from tests.lab.checkpoints import PROGRAM, output_of, solver_line, solver_output, submit
 from tests.lab.rig import NodeSpec
 from tests.lab.rig.spec import CHECKOUT
+from tests.support import slow
 
 
 def play(lab, **steps):
@@ -62,6 +63,34 @@ def test_site_installs_the_program_saves_a_job_prunes_the_store_and_removes_it_a
     ]
     assert lab.run("ls", PROGRAM, "/etc/clues-checkpoint", "/etc/sudoers.d/clues-checkpoint", check=False).stdout == ""
 
+    (lab.dir / "gate").touch()
+    lab.wait_for(lambda: lab.job_state(job) == "COMPLETED", "the job")
+    assert output_of(lab, job) == solver_output(2, 10)
+
+
+@slow
+def test_job_is_measured_held_and_let_go_and_a_step_that_changes_nothing_says_so(start_lab):
+    lab = start_lab([NodeSpec("n1", power="none")])
+    checkpoints.set_up(lab)
+    job = submit(lab, solver_line(memory_mb=2, steps=10, step_s=0, gate=lab.dir / "gate"))
+    lab.wait_for(lambda: "\n5 " in output_of(lab, job), "the job to be half done")
+    held, running = ({"job": job, "state": state} for state in ("held", "running"))
+    results = play(
+        lab,
+        rehearsed=("job_checkpoint", held, {"check_mode": True}),
+        held=("job_checkpoint", held),
+        held_again=("job_checkpoint", held),
+        measured=("job_checkpoint", {}),
+        let_go=("job_checkpoint", running),
+        let_go_again=("job_checkpoint", running),
+        hurried=("job_checkpoint", {**held, "timeout": 0.01}),
+        no_time=("job_checkpoint", {**held, "timeout": 0}),
+        unknown=("job_checkpoint", {**held, "job": "999"}),
+    )
+    assert {name for name, result in results.items() if result["changed"]} == {"rehearsed", "held", "let_go"}
+    assert [(each["job"], each["held"]) for each in results["measured"]["tasks"]] == [(job, True)]
+    assert "the deadline passed" in results["hurried"]["msg"] and "above 0" in results["no_time"]["msg"]
+    assert "job 999 runs nothing" in results["unknown"]["msg"]
     (lab.dir / "gate").touch()
     lab.wait_for(lambda: lab.job_state(job) == "COMPLETED", "the job")
     assert output_of(lab, job) == solver_output(2, 10)

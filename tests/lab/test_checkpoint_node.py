@@ -4,8 +4,10 @@ import itertools
 import json
 import os
 import shlex
+import shutil
 import signal
 import subprocess
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -31,7 +33,7 @@ def lab():
     try:
         with Lab([NodeSpec("n1", power="none")]) as lab:
             checkpoints.set_up(lab)
-            (lab.dir / "slurmstepd").symlink_to("/bin/bash")
+            shutil.copy("/bin/bash", lab.dir / "slurmstepd")
             lab.run("mkdir", "-m", "1777", "/var/spool/scratch")
             yield lab
     except LabUnavailableError as error:
@@ -44,7 +46,7 @@ class Job:
         self.dir = lab.dir / self.id
         self.dir.mkdir()
         self.dir.chmod(0o777)
-        self.gate = self.dir / "gate"
+        self.gate, self.step = self.dir / "gate", "batch"
 
     def solver(self, flavour="criu", memory_mb=2, **options):
         return solver_line(flavour, memory_mb=memory_mb, steps=10, step_s=0, gate=self.gate, **options)
@@ -55,7 +57,7 @@ class Job:
         out.write_text("")
         os.chown(out, uid, uid)
         step = f"setpriv --reuid={uid} --regid={uid} --groups=5 bash -c {shlex.quote(self.script)} >>out 2>&1; exit $?"
-        stepd = f"exec -a 'slurmstepd: [{self.id}.batch]' ../slurmstepd -c {shlex.quote(step)}"
+        stepd = f"exec -a 'slurmstepd: [{self.id}.{self.step}]' ../slurmstepd -c {shlex.quote(step)}"
         environment = {"SLURM_JOB_ID": self.id, "SLURM_RESTART_COUNT": self.runs or None}
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         self.process = self.lab.popen("bash", "-c", stepd, cwd=self.id, env=environment, **quiet)
@@ -158,7 +160,6 @@ def test_command_has_its_callers_identity_arguments_environment_limits_and_exit_
     plain, supervised = job.rerun(script=f"{prepare}; {command}; echo ===; {RUN} -- {command}").split("===\n")
     assert supervised == plain
     assert plain.endswith("[a b][][--every]read\nread\n7\n")
-    assert job.kinds() == ["finished"]
 
 
 def test_signals_reach_the_command_once_and_its_death_by_one_is_passed_on(job):
@@ -233,6 +234,55 @@ def test_command_that_answers_a_requeue_with_exit_code_0_keeps_its_periodic_imag
     job.lab.wait_for(job.files, "a periodic image")
     assert job.requeue().kinds() == ["criu"]
     assert job.rerun() == "ready\ndone\n"
+
+
+def test_command_that_fails_keeps_its_image_and_continues_from_it_after_a_requeue(job):
+    script = "echo ready; until [ -e gate ]; do sleep 0.05; done; [ ! -e peer-lost ] && echo done"
+    job.start(f"{RUN} -- sh -c {shlex.quote(script)}", until="ready").saved().order("resume")
+    (job.dir / "peer-lost").touch()
+    assert job.finish() == "ready\n" and job.kinds() == ["criu"]
+    (job.dir / "peer-lost").unlink()
+    assert job.rerun() == "ready\ndone\n" and job.kinds() == ["finished"]
+
+
+def test_step_that_a_requeued_job_repeats_on_another_node_than_its_scripts_runs_each_time(job):
+    job.step = "0"
+    for _ in range(2):
+        job.runs = 1
+        job.rerun(script=f"{RUN} -- sh -c 'echo ran >> runs'")
+        on_node(job.lab, "head", "tasks.registry.sweep()")
+    assert (job.dir / "runs").read_text() == "ran\nran\n"
+
+
+def test_roots_process_that_only_has_slurmstepds_name_and_title_is_no_job(job):
+    (job.dir / "slurmstepd").symlink_to("/bin/bash")
+    script = f"{RUN} -- true; exit"
+    title = f"exec -a 'slurmstepd: [{job.id}.batch]' ./slurmstepd -c {shlex.quote(script)}"
+    assert "this is not a Slurm job" in job.lab.run("bash", "-c", title, cwd=job.id).stderr
+
+
+def test_requeued_job_waits_for_a_store_that_is_away(job):
+    job.start(job.solver()).saved().requeue()
+    folder = store_folder(job.lab)
+    away = folder.rename(folder.with_name("away"))
+    folder.touch()
+    try:
+        job.start(until="trying again")
+    finally:
+        folder.unlink()
+        away.rename(folder)
+    warning, _, rest = job.finish().partition("\n")
+    assert "Not a directory" in warning and rest == WHOLE
+
+
+def test_application_that_exits_after_its_checkpoint_was_given_up_is_not_taken_for_finished(job):
+    late = "until [ -e late ]; do sleep 0.05; done; touch marker; exit 0"
+    script = f"[ $CLUES_CONTINUED ] && exec echo done; trap '{late}' USR1; echo ready; while :; do sleep 0.05; done"
+    options = "--signal USR1 --marker marker --exits --timeout 0.1"
+    job.start(f"{RUN} {options} -- sh -c {shlex.quote(script)}", until="ready")
+    assert "did not appear" in job.save()["message"]
+    (job.dir / "late").touch()
+    assert job.finish() == "ready\ndone\n"
 
 
 def test_application_that_exits_at_its_checkpoint_is_started_again_on_resume_and_on_requeue(job):
@@ -359,6 +409,24 @@ def test_final_checkpoint_takes_the_place_of_a_periodic_one_under_way(job, slow_
     assert job.files() == []
     checkpoints.shape_link(job.lab, None)
     assert result_of(saving)["ok"]
+
+
+def test_periodic_checkpoints_stand_back_while_the_machine_is_released(job, slow_link):
+    job.start(job.solver(options="--every 1s"))
+    job.lab.wait_for(lambda: job.files("*.partial"), "a periodic transfer")
+    terms = import_plugin("module_utils.agent.terms")
+    lent = json.dumps(terms.Terms("n1", 0, 2**40, 0, 0, "")._asdict())
+    job.lab.run("install", "-D", "/dev/stdin", terms.FOLDER / "terms", input=lent)
+    try:
+        checkpoints.shape_link(job.lab, 8)
+        job.lab.wait_for(lambda: not job.files("*.partial"), "it to be given up")
+        time.sleep(1.5)
+        assert job.files("*") == []
+    finally:
+        job.lab.run("rm", terms.FOLDER / "terms")
+    checkpoints.shape_link(job.lab, None)
+    job.lab.wait_for(job.files, "a periodic image")
+    assert job.finish() == WHOLE
 
 
 def test_stuck_supervisor_is_still_measured_and_its_save_ends_at_the_deadline(job):

@@ -135,6 +135,27 @@ def test_listing_marks_what_is_unusable_and_pruning_spares_live_jobs_new_files_a
     assert sorted(path.name for path in folder.iterdir()) == ["1000-43-a-1.image", "notes.image"]
 
 
+def test_pruning_removes_what_a_dead_transfer_of_a_live_job_left(site):
+    image = put(site, IDENTITY.file_name, [SAMPLE])
+    dead, live = (put(site, f"{image.name}.{name}.partial", [SAMPLE]) for name in ("dead", "live"))
+    for path in (image, dead):
+        os.utime(path, (0, 0))
+    images.prune(site, {"42"}, time.time())
+    assert sorted(image.parent.iterdir()) == [image, live]
+
+
+def test_store_drops_the_partial_file_of_a_sender_that_falls_silent(site, monkeypatch):
+    monkeypatch.setattr(store, "_SOURCE", store._SOURCE.replace("ABANDONED_S = 90", "ABANDONED_S = 1"))
+
+    def blocks():
+        yield b"begun"
+        while any(Path(site.store).glob("*.partial")) or not Path(site.store).exists():
+            time.sleep(0.05)
+
+    with pytest.raises(CheckpointError, match="the sender fell silent"):
+        put(site, IDENTITY.file_name, blocks())
+
+
 @pytest.mark.parametrize("address", ["relative/path", "host:path", "-oProxyCommand=x:/path", "host"])
 def test_store_address_that_is_neither_form_is_refused(address):
     with pytest.raises(CheckpointError, match="neither an absolute path"):
@@ -143,7 +164,7 @@ def test_store_address_that_is_neither_form_is_refused(address):
 
 @pytest.mark.parametrize(
     "arguments",
-    ["", "--every soon -- x", "--signal USR1 -- x", "--signal KILL --marker m -- x", "--file f -- x"],
+    ["", "--every soon -- x", "--signal USR1 -- x", "--signal KILL --marker m -- x", "--file f -- x", "--timeout 0 x"],
 )
 def test_run_refuses_options_that_make_no_sense(arguments):
     with pytest.raises(SystemExit, match="2"):

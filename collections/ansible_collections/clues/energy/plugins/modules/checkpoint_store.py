@@ -18,7 +18,7 @@ options:
     choices: [query, pruned]
     default: query
   keep_jobs:
-    description: The jobs whose images stay, however old. Required with O(state=pruned).
+    description: The jobs whose images stay, however old; their partial files do not. Required with O(state=pruned).
     type: list
     elements: str
   older_than:

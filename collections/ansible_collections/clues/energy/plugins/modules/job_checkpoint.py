@@ -56,7 +56,7 @@ tasks:
   returned: always
   type: list
   elements: dict
-  sample: [{id: 4211-873, job: "4211", uid: 1000, kind: criu, size_mb: 512.3, unsaved_cpu_s: 7200.5}]
+  sample: [{id: 4211-873, job: "4211", uid: 1000, kind: criu, size_mb: 512.3, unsaved_cpu_s: 7200.5, held: false}]
 saved:
   description: The outcome for each command that was tried, by its id.
   returned: always
@@ -84,13 +84,18 @@ def main() -> None:
     state, job, deadline = module.params["state"], module.params["job"], time.time() + module.params["timeout"]
     if os.geteuid() != 0:
         module.fail_json(msg="this needs root; set become: true", tasks=[], saved={})
+    if not module.params["timeout"] > 0:
+        module.fail_json(msg="timeout must be above 0 seconds", tasks=[], saved={})
     found = [task for task in tasks.running() if job in (None, task.job)]
     saved: dict[str, dict[str, object]] = {}
     result = {"tasks": [task._asdict() for task in found], "saved": saved}
     if state in ("saved", "held") and not found:
         module.fail_json(msg=f"job {job} runs nothing under `clues checkpoint run` on this node", **result)
+    # A held command has its image already, and one that is not held runs already.
+    is_as_wanted = {"held": all(task.held for task in found), "running": not any(task.held for task in found)}
+    changed = state != "query" and not is_as_wanted.get(state)
     if state == "query" or module.check_mode:
-        module.exit_json(changed=state != "query" and bool(found), **result)
+        module.exit_json(changed=changed, **result)
 
     failures = []
     for task in found:
@@ -103,7 +108,7 @@ def main() -> None:
             tasks.resume(task.id)
     if failures:
         module.fail_json(msg=f"job {job} was not saved: {failures[0]}", changed=len(failures) < len(found), **result)
-    module.exit_json(changed=bool(found), **result)
+    module.exit_json(changed=changed, **result)
 
 
 if __name__ == "__main__":

@@ -20,15 +20,32 @@ _LOOK_EVERY_S = 0.005
 _HANDLED = re.compile(r"^Sig(?:Cgt|Blk):\s+(\w+)", re.MULTILINE)
 
 
+class _OverdueError(CheckpointError):
+    """The application was asked, and may yet answer."""
+
+
 class Application:
     def __init__(self, options: argparse.Namespace) -> None:
         self._options = options
         self._marker = Path(options.marker) if options.marker else None
+        self._will_exit = False  # for a checkpoint that we no longer wait for
 
     def checkpoint(self, pid: int) -> None:
         """Returns once the application says that its files are complete."""
-        options, until = self._options, time.monotonic() + self._options.timeout
         self.clear_marker()
+        try:
+            self._ask(pid)
+        except _OverdueError:
+            self._will_exit = self._options.exits
+            raise
+        self._will_exit = False
+
+    def exited_late(self) -> bool:
+        was_due, self._will_exit = self._will_exit, False
+        return was_due and (self._marker is None or self._marker.exists())
+
+    def _ask(self, pid: int) -> None:
+        options, until = self._options, time.monotonic() + self._options.timeout
         if options.signal:
             _signal(pid, options.signal)
         else:
@@ -45,7 +62,7 @@ class Application:
             _pause(until, f"the application did not exit within {options.timeout:g} s")
 
     def clear_marker(self) -> None:
-        if self._marker:
+        if self._marker and not self._will_exit:
             self._marker.unlink(missing_ok=True)
 
     def _paths(self) -> list[Path]:
@@ -86,7 +103,7 @@ class Application:
 
 def _pause(until: float, complaint: str) -> None:
     if time.monotonic() > until:
-        raise CheckpointError(complaint)
+        raise _OverdueError(complaint)
     time.sleep(_LOOK_EVERY_S)
 
 
@@ -108,7 +125,7 @@ def _command(pid: int, command: str, timeout_s: float) -> None:
             command, shell=True, env=environment, stdin=null, stdout=null, stderr=subprocess.PIPE, timeout=timeout_s
         )
     except subprocess.TimeoutExpired:
-        raise CheckpointError(f"the checkpoint command took over {timeout_s:g} s") from None
+        raise _OverdueError(f"the checkpoint command took over {timeout_s:g} s") from None
     if done.returncode:
         said = done.stderr.decode(errors="replace").strip().splitlines()[-1:]
         raise CheckpointError(": ".join([f"the checkpoint command exited {done.returncode}", *said]))

@@ -115,6 +115,7 @@ class Client:
         os.umask(umask)
         known_by = [options.name or [options.argv, folder], options.kind, os.environ.get("SLURM_PROCID", "0")]
         ignored = {each for each in signal.valid_signals() if signal.getsignal(each) == signal.SIG_IGN}
+        restarts = os.environ.get("SLURM_RESTART_COUNT", "")
         return {
             "launch": {
                 "argv": options.argv,
@@ -129,7 +130,7 @@ class Client:
             "kind": options.kind,
             "every_s": options.every,
             "exits": options.exits,
-            "requeued": os.environ.get("SLURM_RESTART_COUNT", "0") != "0",
+            "requeued": int(restarts) if restarts.isdecimal() else 0,
             "merged": self._streams.merged,
         }
 

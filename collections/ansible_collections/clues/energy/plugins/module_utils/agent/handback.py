@@ -28,6 +28,7 @@ class Handback:
         self._stopped: list[Process] = []
         self._removed: set[str] = set()
         self._dealt_with: set[str] = set()
+        self._is_allocated = False
 
     def step(self, now: float, lent: terms.Terms, processes: Processes) -> bool:
         """Returns whether the machine is closed and free."""
@@ -35,9 +36,10 @@ class Handback:
         evict_at = lent.evict_at()
         self._start("close", lambda: self._slurm.close(take_over=False))
         is_due = self._at_once or now >= lent.ends_at + min(_MOST_GRACE_S, delay_s / 3)
-        if steps and is_due and now < evict_at and not terms.is_held("session"):
+        is_taken = bool(steps) or self._is_allocated
+        if is_taken and is_due and now < evict_at and not terms.is_held("session"):
             self._start("save", lambda: self._save_alone(evict_at))
-        if steps and now >= evict_at:
+        if is_taken and now >= evict_at:
             self._start("evict", self._evict)
         if steps and now >= lent.deadline - _KILL_AHEAD_S:
             self._kill(processes, [each for daemons in steps.values() for each in daemons])
@@ -45,7 +47,9 @@ class Handback:
             # Unless it tracks jobs by cgroup, Slurm misses the processes that have lost their parent.
             _signal(processes.of_jobs(), signal.SIGKILL)
             self._stopped = []
-        return "close" in self._done and not steps
+            if "close" in self._done:
+                self._start("vacate", self._see_jobs_off)
+        return "vacate" in self._done and not steps
 
     def is_holding_jobs(self) -> bool:
         return bool(self._stopped)
@@ -65,6 +69,13 @@ class Handback:
         if name not in self._threads:
             self._threads[name] = threading.Thread(target=until_done, daemon=True)
             self._threads[name].start()
+
+    def _see_jobs_off(self) -> None:
+        """An allocation, or a job whose script runs elsewhere, has no process here until it starts a step."""
+        while self._slurm.jobs():
+            self._is_allocated = True
+            time.sleep(_RETRY_S)
+        self._is_allocated = False
 
     def _save_alone(self, until: float) -> None:
         """One image at a time, the most work for its size first. Images are saved even while Slurm is away."""

@@ -52,7 +52,8 @@ def _read_request(client: Channel) -> Message:
             and len(numbers) == len(request["fds"])
             and all(isinstance(number, int) and number >= 0 for number in numbers)
             and (every_s is None or every_s >= 0)
-            and request.keys() >= {"name", "exits", "requeued", "merged"}
+            and isinstance(request["requeued"], int)
+            and request.keys() >= {"name", "exits", "merged"}
         ):
             return request
     raise CheckpointError("the helper does not understand the request; `clues` and it may be of different releases")
@@ -65,7 +66,7 @@ def _supervise(client: Channel) -> None:
     caller = identify(client.link, processes)
     request = _read_request(client)
     registry.sweep()
-    attempt = registry.Attempt(processes, caller.job)
+    attempt = registry.Attempt(processes, caller.job, int(request["requeued"]))
     occurrence = attempt.count(f"{caller.uid}-{request['command']}")
     identity = Identity(caller.uid, caller.job, f"{request['command']}-{occurrence}")
     command = Command(identity, str(request["name"])[:200], request["kind"], bool(request["exits"]))

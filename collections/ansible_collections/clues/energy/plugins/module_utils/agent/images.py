@@ -16,6 +16,7 @@ from .errors import CheckpointError
 
 _NAME = re.compile(r"(\d+)-(\w+)-[\w-]+\.image(\.\w+\.partial)?")
 _PATIENCE_S = 300
+_ABANDONED_S = 600
 
 
 def listing(config: Config, uid: int | None = None) -> list[dict[str, Any]]:
@@ -24,8 +25,13 @@ def listing(config: Config, uid: int | None = None) -> list[dict[str, Any]]:
 
 
 def prune(config: Config, keep_jobs: set[str], before: float, check: bool = False) -> list[dict[str, Any]]:
-    """Remove what other jobs wrote before that time, and return it."""
-    old = [each for entry, each in _scan(config, "") if each["job"] not in keep_jobs and entry.written_at < before]
+    """Remove what other jobs wrote before that time, and what dead transfers have left, and return it."""
+    old = [
+        each
+        for entry, each in _scan(config, "")
+        if (each["job"] not in keep_jobs and entry.written_at < before)
+        or (each["state"] == "partial" and entry.written_at < min(before, time.time() - _ABANDONED_S))
+    ]
     if old and not check:
         store.remove(config, [each["file"] for each in old], store.until(time.time() + _PATIENCE_S))
     return old

@@ -89,6 +89,13 @@ class Keeper:
             self._errands.run("application.pack", [file.fileno()])
         return {}
 
+    def note_late_exit(self) -> bool:
+        """Whether the command, which has ended, did so for a checkpoint that was given up, and so is not finished."""
+        if self._command.exits:
+            with suppress(CheckpointError):
+                self.between_runs = bool(self._errands.run("application.exited_late"))
+        return self.between_runs
+
     def let_go(self) -> None:
         if self._command.kind == "application":
             with suppress(CheckpointError):

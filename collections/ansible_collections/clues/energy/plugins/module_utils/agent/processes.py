@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-_STEP = re.compile(rb"slurmstepd: \[(\d+)\.")
+_STEP = re.compile(rb"slurmstepd: \[(\d+)\.(batch)?")
 _TICKS = os.sysconf("SC_CLK_TCK")
 
 
@@ -23,6 +23,7 @@ class Process(NamedTuple):
     waited_cpu_s: float  # that of its children that have ended
     started: int  # with the pid, this names one process for good
     job: str | None  # set for a slurmstepd alone
+    is_batch: bool = False  # the slurmstepd of the job's script
 
 
 class Processes:
@@ -93,8 +94,8 @@ def _read(folder: Path) -> Process:
     name, _, rest = (folder / "stat").read_bytes().rpartition(b")")
     fields = rest.split()
     uid = int((folder / "status").read_bytes().partition(b"\nUid:")[2].split()[0])
-    # Anyone can take slurmstepd's title, but not as root.
-    step = _STEP.match((folder / "cmdline").read_bytes()) if uid == 0 and name.endswith(b"(slurmstepd") else None
+    is_slurms = uid == 0 and name.endswith(b"(slurmstepd") and _runs_slurmstepd(folder)
+    step = _STEP.match((folder / "cmdline").read_bytes()) if is_slurms else None
     return Process(
         pid=int(folder.name),
         parent=int(fields[1]),
@@ -104,4 +105,13 @@ def _read(folder: Path) -> Process:
         waited_cpu_s=(int(fields[13]) + int(fields[14])) / _TICKS,
         started=int(fields[19]),
         job=step[1].decode() if step else None,
+        is_batch=bool(step and step[2]),
     )
+
+
+def _runs_slurmstepd(folder: Path) -> bool:
+    """Anyone can take its name and title, and through a link to a setuid program even as root."""
+    try:
+        return (folder / "exe").readlink().name.startswith("slurmstepd")
+    except PermissionError:  # we are a user's process, whose word counts for nothing
+        return True

@@ -8,6 +8,7 @@ import os
 import shutil
 import socket
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -19,6 +20,8 @@ from .processes import Processes
 
 TASKS = RUN / "tasks"
 ATTEMPTS = RUN / "attempts"
+# A job that runs its script on another node has no process here between two steps, and has not left.
+_BETWEEN_STEPS_S = 7 * 86400
 
 
 class Record(NamedTuple):
@@ -32,6 +35,7 @@ class Record(NamedTuple):
     saved_cpu_s: float = 0  # the command's CPU time at its last image
     files_mb: float | None = None  # an application's own checkpoint, once there is one
     output_mb: float = 0
+    held: bool = False
 
     def is_live(self, processes: Processes) -> bool:
         process = processes.by_pid.get(self.pid)
@@ -80,24 +84,34 @@ def sweep() -> None:
             withdraw(record.id)
     jobs = processes.steps()
     for folder in attempts:
-        if folder.name.partition("-")[0] not in jobs:
-            shutil.rmtree(folder, ignore_errors=True)
+        with suppress(OSError):
+            job, _, run = folder.name.partition("-")
+            may_return = run.startswith("restart") and time.time() - folder.stat().st_mtime < _BETWEEN_STEPS_S
+            if job not in jobs and not may_return:
+                shutil.rmtree(folder)
 
 
 class Attempt:
-    """One run of a job's script on this node."""
+    """What one run of a job's script has done on this node."""
 
-    def __init__(self, processes: Processes, job: str) -> None:
-        first = min(processes.steps()[job], key=lambda step: step.started)
-        self._folder = ATTEMPTS / f"{job}-{first.pid}-{first.started}"
+    def __init__(self, processes: Processes, job: str, restarts: int) -> None:
+        script = next((step for step in processes.steps()[job] if step.is_batch), None)
+        self._folder = ATTEMPTS / (f"{job}-{script.pid}-{script.started}" if script else f"{job}-restart-{restarts}")
         ATTEMPTS.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._folder.mkdir(exist_ok=True)
+        self._folder.touch()
 
     def count(self, command: str) -> int:
         """1 the first time that the script runs this command, then 2."""
         with (self._folder / command).open("ab", buffering=0) as tally:
             tally.write(b".")
             return tally.tell()
+
+    def note_outage(self) -> float:
+        """Seconds since the store first failed it."""
+        with suppress(FileExistsError):
+            (self._folder / "outage").touch(exist_ok=False)
+        return time.time() - (self._folder / "outage").stat().st_mtime
 
     def note_continued(self) -> None:
         (self._folder / "continued").touch()

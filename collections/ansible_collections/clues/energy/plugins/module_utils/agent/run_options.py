@@ -48,6 +48,8 @@ def parse(argv: list[str]) -> argparse.Namespace:
     options.kind = "application" if options.signal or options.command else "criu"
     if not options.argv:
         parser.error("name a command after --")
+    if not options.timeout:
+        parser.error("--timeout must be longer than zero")
     if options.signal and not options.marker:
         parser.error("--signal needs --marker, to tell when the checkpoint is complete")
     if options.kind == "criu" and (options.marker or options.file or options.exits):

@@ -20,7 +20,7 @@ from typing import NamedTuple
 
 from . import store_side
 from .config import MB, Config
-from .errors import CheckpointError
+from .errors import CheckpointError, StoreError
 
 BLOCK = 1 << 16
 _SMALLEST_WINDOW = 4 * BLOCK
@@ -100,7 +100,7 @@ class _Call:
             early, self._early = self._early, b""
             return 0, early
         if time.monotonic() - self._heard_at > SILENCE_S:
-            raise CheckpointError(f"the store {self._store} has not answered for {SILENCE_S} s")
+            raise StoreError(f"the store {self._store} has not answered for {SILENCE_S} s")
         poller = select.poll()
         for fd in self._sources:
             poller.register(fd, select.POLLIN)
@@ -129,7 +129,7 @@ class _Call:
         if status and status not in accepted:
             lines = self._said.decode(errors="replace").strip().splitlines() or [f"exit status {status}"]
             full = " is full" if re.search("No space left|quota exceeded", lines[-1]) else ""
-            raise CheckpointError(f"the store {self._store}{full}: {lines[-1]}")
+            raise StoreError(f"the store {self._store}{full}: {lines[-1]}")
         return status
 
     def close(self) -> None:

@@ -6,6 +6,7 @@ A process of its own can be abandoned when a file system hangs, and is the same 
 import contextlib
 import json
 import os
+import signal
 import sys
 import threading
 import time
@@ -15,6 +16,8 @@ from pathlib import Path
 ABSENT = 3
 GREETING = b"clues store ready\n"
 LONGEST_HEAD = 1 << 22
+# A node that loses power never hangs up, and its partial file would take room that other images need.
+ABANDONED_S = 90
 
 
 def put(folder: Path, name: str) -> None:
@@ -42,10 +45,12 @@ def put(folder: Path, name: str) -> None:
                     os.write(1, b"failed\n")
                 return
 
+    signal.signal(signal.SIGALRM, lambda *_: sys.exit("the sender fell silent"))
     thread = threading.Thread(target=acknowledge, daemon=True)
     thread.start()
     try:
         whole = _receive(fd)
+        signal.alarm(0)
         done.set()
         thread.join()
         if failures:
@@ -64,6 +69,7 @@ def put(folder: Path, name: str) -> None:
 def _receive(fd: int) -> bool:
     source, crc = sys.stdin.buffer, 0
     while True:
+        signal.alarm(ABANDONED_S)
         length = int.from_bytes(source.read(4), "big")
         if not length:
             return source.read(4) == crc.to_bytes(4, "big")

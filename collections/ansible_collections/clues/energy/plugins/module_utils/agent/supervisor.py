@@ -11,12 +11,12 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
-from . import image_format, registry
+from . import image_format, registry, terms
 from .caller import Caller, Errands
 from .channel import Channel, Message
 from .config import MB, Config
 from .criu import Criu
-from .errors import CheckpointError
+from .errors import CheckpointError, StoreError
 from .keeper import Command, Keeper
 from .relay import TOGETHER_S, Relay
 from .sandbox import Sandbox
@@ -24,6 +24,8 @@ from .spool import Spool
 
 _TICK_S = 5
 _ANSWER_S = 5
+# To start again would throw away all the work in an image that is only out of reach.
+_OUTAGE_S = 600
 
 
 class _GivenUpError(CheckpointError):
@@ -80,8 +82,7 @@ class Supervisor:
 
     def _continue(self, attempt: registry.Attempt) -> image_format.Header | None:
         try:
-            with self._keeper.scratch():
-                header = self._keeper.bring_back(self._check_job)
+            header = self._bring_back(attempt)
         except (CheckpointError, OSError) as error:
             if not self._ending:
                 self._errands.warn(f"{error}; starting from the beginning")
@@ -94,11 +95,25 @@ class Supervisor:
             self._errands.warn("the requeued job has no image of this command; starting from the beginning")
         return header
 
+    def _bring_back(self, attempt: registry.Attempt) -> image_format.Header | None:
+        while True:
+            try:
+                with self._keeper.scratch():
+                    return self._keeper.bring_back(self._check_job)
+            except StoreError as error:
+                if (waited_s := attempt.note_outage()) >= _OUTAGE_S:
+                    raise
+                self._warn_once("outage", f"{error}; trying again for up to {_OUTAGE_S // 60} minutes")
+            with suppress(queue.Empty):
+                self._wakeups.get(timeout=1 + waited_s / 10)
+
     def _watch(self, every_s: float) -> int:
         due = time.monotonic() + every_s
         while not (self._abandoned or (self._held and self._ending)):
             if self._sandbox.code is not None and not self._keeper.between_runs:
-                return self._sandbox.code
+                if self._ending or not self._keeper.note_late_exit():
+                    return self._sandbox.code
+                self._let_go()
             self._publish()
             if not self._orders.empty():
                 self._obey(*self._orders.get())
@@ -151,6 +166,8 @@ class Supervisor:
             if self._saves_waiting.acquire(blocking=False):
                 self._saves_waiting.release()
                 raise _GivenUpError("a final checkpoint is wanted")
+            if terms.is_releasing():
+                raise _GivenUpError("the link is the release's to share out")
 
         try:
             self._save(check, lambda *_: None, hold=False)
@@ -188,7 +205,8 @@ class Supervisor:
     def _record_end(self, code: int) -> None:
         # A program may answer a requeue's SIGTERM with exit code 0, a moment before we get ours.
         time.sleep(TOGETHER_S / 2)
-        if 0 <= code < 128 and not (self._relay.seen or self._abandoned):
+        # A failure may be the doing of a node that vanished, so it neither replaces the last image nor is replayed.
+        if code == 0 and not (self._relay.seen or self._abandoned):
             try:
                 self._sandbox.clear()
                 with self._keeper.scratch():
@@ -218,6 +236,7 @@ class Supervisor:
         record = self._record._replace(
             saved_cpu_s=self._saved_cpu_s - self._keeper.earlier_cpu_s,
             files_mb=self._files_mb,
+            held=self._held,
             output_mb=sum(spool.size for spool in self._spools) / MB,
         )
         if record != self._record:

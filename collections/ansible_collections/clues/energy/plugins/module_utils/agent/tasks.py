@@ -25,6 +25,7 @@ class Task(NamedTuple):
     kind: str  # criu or application
     size_mb: float
     unsaved_cpu_s: float
+    held: bool
 
 
 class Saved(NamedTuple):
@@ -46,7 +47,7 @@ def _measure(record: registry.Record, processes: Processes) -> Task:
     if size_mb is None:
         size_mb = sum(_memory_mb(each.pid) for each in processes.descendants(record.init))
     unsaved_cpu_s = max(0.0, processes.cpu_s_under(record.init) - record.saved_cpu_s)
-    return Task(record.id, record.job, record.uid, record.kind, size_mb + record.output_mb, unsaved_cpu_s)
+    return Task(record.id, record.job, record.uid, record.kind, size_mb + record.output_mb, unsaved_cpu_s, record.held)
 
 
 def _memory_mb(pid: int) -> float:

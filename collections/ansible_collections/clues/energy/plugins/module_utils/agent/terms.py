@@ -6,6 +6,7 @@ import fcntl
 import json
 import os
 import syslog
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -40,6 +41,11 @@ def read() -> Terms | None:
         return Terms(**json.loads((FOLDER / "terms").read_text()))
     except (OSError, ValueError, TypeError):
         return None
+
+
+def is_releasing() -> bool:
+    lent = read()
+    return lent is not None and lent.ends_at <= time.time() < lent.deadline
 
 
 def write(terms: Terms | None) -> None:
