@@ -8,6 +8,7 @@ import click
 from clues_engine.cli import options
 from clues_engine.cli.output import complain, say, say_json, say_table, warn
 from clues_engine.model.errand import Calibration, Errand, Listing
+from clues_engine.model.errors import InputError
 from clues_engine.model.nodeset import fold
 from clues_engine.model.units import format_duration
 from clues_engine.site import cache
@@ -142,7 +143,9 @@ def calibrate(source: Source, as_json: bool, size: str, writers: int) -> None:
     from clues_engine.report import images
     from clues_engine.site.lending_values import megabytes
 
-    found = _through_nodes(source, Calibration(size_mb=options.parsed("--size", size, megabytes), most_writers=writers))
+    if (size_mb := options.parsed("--size", size, megabytes)) < 1:
+        raise InputError(f"--size cannot be {size!r}: less than 1M would measure only the login")
+    found = _through_nodes(source, Calibration(size_mb=size_mb, most_writers=writers))
     warn(f"{name} took no part: {why}" for name, why in found["unreachable"].items())
     if as_json:
         say_json(found)

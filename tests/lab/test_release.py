@@ -112,6 +112,63 @@ def test_job_that_is_cancelled_as_it_is_saved_is_not_brought_back(start_lab):
 
 
 @slow
+def test_jobs_that_span_nodes_are_saved_whole_or_reported_and_an_idle_allocation_is_ended(start_lab):
+    lab, office = lent_office(start_lab, 3, clues_release_delay="30s")
+    checkpoints.shape_link(lab, 80)
+    head = (
+        f"#!/bin/sh\n#SBATCH --exclude=w2,w3,n1 --output={lab.dir}/%j.out\n#SBATCH hetjob\n#SBATCH --exclude=w1,w3,n1"
+    )
+    other = f"srun --het-group=1 --output={lab.dir}/other.out {line(lab, memory_mb=30)}"
+    (lab.dir / "script").write_text(f"{head}\n{other} &\n{line(lab)}\nwait\n")
+    leader = lab.sbatch("script")
+    component = str(int(leader) + 1)
+    wide = checkpoints.submit(lab, f"srun {line(lab)}", "--nodes=2", "--nodelist=w1,n1")
+    idle = lab.run("salloc", "--no-shell", "--nodelist=w3", user="alice").stderr.split()[-1]
+    office.wait_until_half_done([leader, "other", wide])
+    assert "heterogeneous" in office.clues("migrate", leader, check=False).stderr
+    assert "cannot be requeued" in office.clues("migrate", idle, "--check", check=False).stderr
+
+    jobs = {job["id"]: (job["outcome"], job["reason"]) for job in office.json("release")["jobs"]}
+    assert jobs == {
+        leader: ("saved", None),
+        component: ("saved", None),
+        wide: ("requeued", "what it ran on n1 was not saved"),
+        idle: ("ended", "it is interactive, or was submitted with --no-requeue"),
+    }
+    assert json.loads(office.checkpoint("prune", "--json").stdout)["removed"] == []
+    lab.run("scontrol", "update", "nodename=w[1-2]", "state=resume")
+    lab.run("scontrol", "update", f"JobId={leader},{wide}", "StartTime=now")
+    (lab.dir / "gate").touch()
+    lab.wait_for(lambda: office.is_done(leader) and office.is_done(wide), "the jobs to end", 180)
+    assert (output_of(lab, leader), output_of(lab, "other")) == (solver_output(5, 10), solver_output(30, 10))
+    assert output_of(lab, wide).count("result") == 2 and output_of(lab, wide).count("from the beginning") == 1
+
+
+@slow
+def test_full_store_and_a_host_that_vanishes_cost_only_their_own_jobs_progress(start_lab):
+    lab, office = lent_office(start_lab, 2, "ipmi", clues_release_delay="50s", clues_checkpoint_bandwidth="40Mbit/s")
+    folder = checkpoints.store_folder(lab)
+    lab.run("mount", "-t", "tmpfs", "-o", "size=40m,mode=700", "tmpfs", folder)
+    checkpoints.shape_link(lab, 40)
+    lost = office.start("w1", line(lab))
+    small, large = office.start("w2", line(lab, memory_mb=8)), office.start("w2", line(lab, memory_mb=45))
+    office.wait_until_half_done([lost, small, large])
+    release = lab.popen("clues", "release", "-i", office.inventory, "--json")
+    lab.wait_for(lambda: f"-{lost}-" in lab.run("ls", folder).stdout, "the transfer to begin", 60)
+    lab.power_off("w1")
+
+    done = json.loads(release.communicate(timeout=90)[0])
+    print(done)
+    jobs = {job["id"]: job for job in done["jobs"]}
+    assert [jobs[job]["outcome"] for job in (lost, small, large)] == ["requeued", "saved", "requeued"]
+    assert "is full" in jobs[large]["reason"] and jobs[lost]["reason"].startswith("w1: ")
+    assert release.returncode == 1 and len(done["errors"]) == 1 and done["hosts"]["w2"]["free_at"]
+    finish(lab, office, {small: 8, large: 45})
+    lab.power_on("w1")
+    finish(lab, office, {lost: 5})
+
+
+@slow
 def test_guard_saves_the_job_when_the_release_is_killed(start_lab):
     lab, office = lent_office(start_lab, 1)
     checkpoints.shape_link(lab, 40)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from clues_engine.checkpoint.dispatch import Dispatcher
 from clues_engine.control.errands.links import Links
-from clues_engine.control.errands.saving import NOT_OPTED_IN, Saving
+from clues_engine.control.errands.saving import Saving
 from clues_engine.control.work import Work
 from clues_engine.lrms.slurm import Slurm
 from clues_engine.lrms.slurm.moves import Moves, Running
@@ -31,12 +31,7 @@ def migrate(work: Work, errand: Migration, links: Links, dispatcher: Dispatcher)
             refusal = f"{name}: {message['message']}"
         else:
             saving.offer(name, message, until, set(errand.jobs))
-    for job in jobs:
-        if not job.requeues:
-            refusal = refusal or f"job {job.id} cannot be requeued"
-        elif not saving.by_job.get(job.id):
-            refusal = refusal or f"job {job.id} does not run under `clues checkpoint run`"
-    if refusal := refusal or _nowhere_to_go(work.slurm, jobs, errand.to):
+    if refusal := refusal or _unsavable(jobs, saving) or _nowhere_to_go(work.slurm, jobs, errand.to):
         saving.fail([task for tasks in saving.by_job.values() for task in tasks], refusal)
     ends = {}
     while not saving.is_over() and time.time() < until:
@@ -46,7 +41,9 @@ def migrate(work: Work, errand: Migration, links: Links, dispatcher: Dispatcher)
         for job in jobs:
             if job.id not in ends and saving.is_saved(job.id):
                 ends[job.id] = _move(moves, job, errand.to)
-                saving.let_go(job.id)
+                # One that Slurm would not requeue may still be there, and must not stay frozen.
+                if ends[job.id] is JobEnd.REQUEUED:
+                    saving.let_go(job.id)
     for job in jobs:
         if ends.get(job.id) is JobEnd.REQUEUED:
             moves.hurry(job)
@@ -55,11 +52,20 @@ def migrate(work: Work, errand: Migration, links: Links, dispatcher: Dispatcher)
             job,
             tuple(by_node[node] for node in job.nodes if node in by_node),
             ends.get(job.id, JobEnd.RUNNING),
-            refusal or NOT_OPTED_IN,
+            refusal,
         )
         for job in jobs
     )
     return Handover(jobs=tuple(results))
+
+
+def _unsavable(jobs: list[Running], saving: Saving) -> str:
+    for job in jobs:
+        if not job.requeues:
+            return f"job {job.id} cannot be requeued"
+        if not saving.by_job.get(job.id):
+            return f"job {job.id} does not run under `clues checkpoint run`"
+    return ""
 
 
 def _move(moves: Moves, job: Running, to: str | None) -> JobEnd:
@@ -78,9 +84,14 @@ def prepare(site: Site, job: str, to: str | None, within_s: float) -> tuple[list
     """The hosts of a job that an operator names, and the errand that moves it."""
     if not isinstance(site.access, SlurmAccess):
         raise InputError("only Slurm's jobs can be moved")
-    found = next((each for each in Moves(site.access).running().values() if job in (each.id, each.alias)), None)
+    running = Moves(site.access).running().values()
+    found = next((each for each in running if job in (each.id, each.alias)), None)
     if found is None:
         raise InputError(f"no running job has the id {job!r}")
+    if not found.requeues:
+        raise InputError(f"job {job} cannot be requeued: it is interactive, or was submitted with --no-requeue")
+    if any(each.alias == found.alias and each is not found for each in running):
+        raise InputError(f"job {job} is heterogeneous, and such a job cannot be moved")
     names = [host.name for host in site.hosts if host.node_name in found.nodes and host.keeps_images]
     if not names:
         raise InputError(f"job {job} runs on {fold(found.nodes)}, where clues_checkpoint_store is not set")

@@ -4,6 +4,7 @@ The deadline does not rest on this. Each workstation's guard is told of it first
 """
 
 import time
+from collections import defaultdict
 from contextlib import suppress
 
 from ansible_collections.clues.energy.plugins.module_utils.agent.terms import eviction_lead_s
@@ -11,11 +12,12 @@ from msgspec.structs import replace
 
 from clues_engine.checkpoint.dispatch import Dispatcher
 from clues_engine.control.errands.links import Links, Message
-from clues_engine.control.errands.saving import NOT_OPTED_IN, Saving
+from clues_engine.control.errands.saving import Saving
 from clues_engine.control.work import Work
 from clues_engine.lrms.slurm.moves import Moves, Running
 from clues_engine.model.errand import Handover, HostResult, JobEnd, JobResult
 from clues_engine.model.errors import SchedulerError
+from clues_engine.model.nodeset import fold
 from clues_engine.model.site import Host
 
 _TICK_S = 0.2
@@ -43,6 +45,8 @@ class Releasing:
         self._by_node = {work.hosts[name].node_name: name for name in deadlines}
         self._unheard = set(deadlines)
         self._jobs: dict[str, Running] = {}
+        # Slurm requeues the components of a heterogeneous job together, wherever they run. They share an alias.
+        self._components: dict[str, dict[str, Running]] = defaultdict(dict)
         self._ends: dict[str, JobEnd] = {}
         self._errors: dict[str, None] = {}
         self._looked_at = float("-inf")
@@ -99,13 +103,18 @@ class Releasing:
     def _look(self) -> None:
         """Learn of jobs that have ended by themselves, or by a guard's hand."""
         try:
-            running = {job.id: job for job in self._moves.running().values() if self._on(job)}
+            everywhere = self._moves.running().values()
         except SchedulerError as error:
             self._errors[str(error)] = None
             return
         finally:
             self._looked_at = time.time()
+        running = {job.id: job for job in everywhere if self._on(job)}
         self._jobs = running | self._jobs
+        aliases = {job.alias for job in running.values()}
+        for job in everywhere:
+            if job.alias in aliases:
+                self._components[job.alias].setdefault(job.id, job)
         for job_id in self._jobs.keys() - running.keys() - self._ends.keys():
             self._gone(self._jobs[job_id])
 
@@ -122,8 +131,9 @@ class Releasing:
                 continue
             try:
                 if self._moves.requeue(job):
-                    self._ends[job.id] = JobEnd.REQUEUED
-                    self._saving.let_go(job.id)
+                    for job_id in self._components[job.alias]:
+                        self._ends[job_id] = JobEnd.REQUEUED
+                        self._saving.let_go(job_id)
                 else:
                     self._gone(job)
             except SchedulerError as error:
@@ -135,31 +145,40 @@ class Releasing:
                 return
 
     def _is_due(self, job: Running) -> bool:
-        hosts = self._on(job)
-        if self._saving.is_saved(job.id) or any(time.time() >= self._evict_at[name] for name in hosts):
+        components = self._components[job.alias]
+        hosts = [name for each in components.values() for name in self._on(each)]
+        if any(time.time() >= self._evict_at[name] for name in hosts):
             return True
-        # The guard of a host that we cannot reach may be saving it.
-        return self._saving.is_over() and not any(name in self._unheard or self._results[name].error for name in hosts)
+        # The guard of a host that we cannot reach may be saving its part.
+        unreached = {name for name in hosts if name in self._unheard or self._results[name].error}
+        if self._saving.is_saved(*components):
+            return unreached <= {task.host for each in components for task in self._saving.by_job.get(each, ())}
+        return self._saving.is_over() and not unreached
 
     def _handover(self) -> Handover:
-        hosts = {
-            name: each
-            if each.free_at or each.error
-            else replace(each, error="it was not seen to be free by the deadline")
-            for name, each in self._results.items()
-        }
+        hosts = dict(self._results)
+        staying = {name: job for job in self._jobs.values() if job.id not in self._ends for name in self._on(job)}
+        for name, each in self._results.items():
+            if name in staying and not each.error:
+                hosts[name] = replace(each, free_at=None, error=f"job {staying[name].id} still held it at the deadline")
+            elif not (each.free_at or each.error):
+                hosts[name] = replace(each, error="it was not seen to be free by the deadline")
         return Handover(
-            jobs=tuple(self._job_result(job, hosts) for job in self._jobs.values()),
+            jobs=tuple(map(self._job_result, self._jobs.values())),
             hosts=hosts,
             errors=tuple(self._errors),
         )
 
-    def _job_result(self, job: Running, hosts: dict[str, HostResult]) -> JobResult:
-        on = self._on(job)
-        cut_off = next((f"{name}: {hosts[name].error}" for name in on if hosts[name].error), NOT_OPTED_IN)
-        why = (
-            cut_off
-            if job.requeues or job.id not in self._ends
-            else "it is interactive, or was submitted with --no-requeue"
-        )
-        return self._saving.result(job, on, self._ends.get(job.id, JobEnd.RUNNING), why)
+    def _job_result(self, job: Running) -> JobResult:
+        return self._saving.result(job, self._on(job), self._ends.get(job.id, JobEnd.RUNNING), self._unseen(job))
+
+    def _unseen(self, job: Running) -> str:
+        if not job.requeues:
+            return "it is interactive, or was submitted with --no-requeue"
+        offered = {task.host for task in self._saving.by_job.get(job.id, ())}
+        if cut_off := next((name for name in self._on(job) if self._results[name].error and name not in offered), None):
+            return f"{cut_off}: {self._results[cut_off].error}"
+        if silent := self._unheard.intersection(self._on(job)):
+            return f"{fold(silent)} did not answer"
+        others = {node for each in self._components[job.alias].values() for node in each.nodes} - self._by_node.keys()
+        return f"what it ran on {fold(others)} was not saved" if others and offered else ""

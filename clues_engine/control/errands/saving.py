@@ -14,7 +14,7 @@ from clues_engine.control.work import Work
 from clues_engine.lrms.slurm.moves import Running
 from clues_engine.model.errand import JobEnd, JobResult
 
-NOT_OPTED_IN = "it does not run under `clues checkpoint run`"
+_NOT_OPTED_IN = "it does not run under `clues checkpoint run`"
 
 
 class Task(Struct, kw_only=True):
@@ -95,28 +95,30 @@ class Saving:
     def is_over(self) -> bool:
         return self._dispatcher.is_over()
 
-    def is_saved(self, job: str) -> bool:
-        return bool(self.by_job.get(job)) and all(task.state == "saved" for task in self.by_job[job])
+    def is_saved(self, *jobs: str) -> bool:
+        return {task.state for job in jobs for task in self.by_job.get(job, ())} == {"saved"}
 
     def let_go(self, job: str) -> None:
         """Once it is requeued, a saved job is not to run on."""
         for task in self.by_job.get(job, ()):
             self._links.send(task.host, do="requeued", task=task.id)
 
-    def result(self, job: Running, hosts: tuple[str, ...], outcome: JobEnd, otherwise: str = NOT_OPTED_IN) -> JobResult:
+    def result(self, job: Running, hosts: tuple[str, ...], outcome: JobEnd, unseen: str = "") -> JobResult:
+        """``unseen`` says why the job may have had work that no node offered."""
         tasks = self.by_job.get(job.id, [])
         saved = [task for task in tasks if task.state == "saved"]
         unsaved = [task for task in tasks if task.state != "saved"]
-        outcome = JobEnd.SAVED if outcome is JobEnd.REQUEUED and self.is_saved(job.id) else outcome
-        reasons = dict.fromkeys(task.reason or "the deadline came first" for task in unsaved) if tasks else [otherwise]
+        outcome = JobEnd.SAVED if outcome is JobEnd.REQUEUED and self.is_saved(job.id) and not unseen else outcome
+        reasons = [task.reason or "the deadline came first" for task in unsaved]
+        reasons += [unseen] if unseen else [] if tasks else [_NOT_OPTED_IN]
         loses = outcome in (JobEnd.REQUEUED, JobEnd.ENDED)
         return JobResult(
             id=job.id,
             user=job.user,
             hosts=hosts,
             outcome=outcome,
-            reason="" if outcome is JobEnd.FINISHED else "; ".join(reasons),
+            reason="" if outcome is JobEnd.FINISHED else "; ".join(dict.fromkeys(reasons)),
             saved_cpu_s=sum(task.unsaved_cpu_s for task in saved),
-            lost_cpu_s=(sum(task.unsaved_cpu_s for task in unsaved) if tasks else None) if loses else 0,
+            lost_cpu_s=(sum(task.unsaved_cpu_s for task in unsaved) if unsaved else None) if loses else 0,
             size_mb=sum(task.size_mb for task in saved),
         )

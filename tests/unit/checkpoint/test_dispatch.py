@@ -20,7 +20,7 @@ def images(count=50):
     ]
 
 
-def run(jobs, real, hung=(), until=lambda _: DEADLINE_S):
+def run(jobs, real, is_quiet=lambda name, sent_mb, now: False, until=lambda _: DEADLINE_S):
     dispatcher, sent, saved = Dispatcher(BELIEVED, 0.1), {}, {}
     by_id = {each.id: each for each in jobs}
     for each in jobs:
@@ -28,7 +28,7 @@ def run(jobs, real, hung=(), until=lambda _: DEADLINE_S):
     for now in (tick * TICK_S for tick in range(int(2 * DEADLINE_S / TICK_S))):
         start, cancel = dispatcher.decide(now)
         sent = {name: mb for name, mb in sent.items() if name not in cancel} | dict.fromkeys(start, 0)
-        writers = [by_id[name] for name in sent if name not in hung]
+        writers = [by_id[name] for name in sent if not is_quiet(name, sent[name], now)]
         for image, mb_s in zip(writers, real.rates(writers) if writers else (), strict=True):
             sent[image.id] = min(image.size_mb, sent[image.id] + mb_s * TICK_S)
             dispatcher.progress(image.id, sent[image.id], image.size_mb, now + TICK_S)
@@ -50,8 +50,14 @@ def test_it_saves_nearly_all_that_the_real_store_allows_whatever_was_believed(sp
 
 def test_hung_transfer_is_given_up_and_holds_up_no_other():
     jobs = images(12)
-    saved, dispatcher = run(jobs, BELIEVED, hung={"0"})
+    saved, dispatcher = run(jobs, BELIEVED, lambda name, sent_mb, _: name == "0" and sent_mb > 0)
     assert dispatcher.given_up == {"0": STALLED} and len(saved) == 11
+
+
+def test_application_that_takes_minutes_over_its_checkpoint_is_waited_for_and_holds_up_no_other():
+    jobs = [Image(id=str(n), size_mb=100, unsaved_cpu_s=9000 - n) for n in range(8)]
+    saved, _ = run(jobs, BELIEVED, lambda name, _, now: name < "6" and now < 150)
+    assert len(saved) == 8 and sorted(list(saved)[:2]) == ["6", "7"]
 
 
 def test_hosts_with_a_later_deadline_use_the_time_after_the_first():
