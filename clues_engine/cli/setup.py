@@ -65,7 +65,7 @@ def doctor(source: Source, as_json: bool) -> int:
 
     loaded = cache.load_afresh(source)
     findings = []
-    for each in examine(loaded.site, source, loaded.limit):
+    for each in examine(loaded.site, source, loaded.limit, lambda line: say([] if as_json else [line], err=True)):
         findings.append(each)
         nodes = f"{fold(each.nodes)}: " if each.nodes else ""
         say([] if as_json else [f"{'ok ' if each.ok else 'FIX'}  {each.subject:<9}  {nodes}{each.message}"])

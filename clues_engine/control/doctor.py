@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from msgspec import Struct
 
@@ -10,13 +10,14 @@ from clues_engine.control.observe import Outlook, observe
 from clues_engine.control.runner import run_playbook
 from clues_engine.control.work import Work
 from clues_engine.lrms.slurm import Slurm
+from clues_engine.lrms.slurm.config import Config
 from clues_engine.lrms.slurm.power_saving import needs_of
 from clues_engine.model.errors import CluesError, SchedulerError
 from clues_engine.model.nodeset import fold
 from clues_engine.model.plan import Actions, Orders
 from clues_engine.model.scheduler import SlurmAccess
 from clues_engine.model.site import Host, Power, Site
-from clues_engine.model.state import Phase
+from clues_engine.model.state import Phase, Record
 from clues_engine.power.lending import OWNERS
 from clues_engine.site.source import Source
 from clues_engine.store.database import location
@@ -29,6 +30,8 @@ _REMEDIES = {
     "try_login": "check ansible_host, ansible_user, the key and known_hosts",
     "try_sleep": "it must be reachable by Ansible, with become",
 }
+_LOOSE_TRACKERS = ("proctrack/linuxproc", "proctrack/pgid")
+_SWITCH_ON = "switch it on, and run this again"
 
 
 class Finding(Struct, frozen=True):
@@ -38,7 +41,10 @@ class Finding(Struct, frozen=True):
     nodes: tuple[str, ...] = ()
 
 
-def examine(site: Site, source: Source, limit: Collection[str] | None) -> Iterator[Finding]:
+def examine(
+    site: Site, source: Source, limit: Collection[str] | None, tell: Callable[[str], None]
+) -> Iterator[Finding]:
+    """``tell`` hears what is being waited for."""
     hosts = [host for host in site.hosts if limit is None or host.name in limit]
     yield from _inventory(hosts)
     store = None
@@ -58,6 +64,7 @@ def examine(site: Site, source: Source, limit: Collection[str] | None) -> Iterat
         source,
         [host for host in hosts if (host.power is not Power.NONE or host.lending) and not host.problem],
         outlook,
+        tell,
     )
 
 
@@ -97,10 +104,8 @@ def _scheduler(site: Site, hosts: list[Host], outlook: Outlook) -> Iterator[Find
     snapshot = outlook.snapshot
     if isinstance(site.access, SlurmAccess) and any(host.scheduled for host in site.hosts):
         yield from (Finding("scheduler", ok, message) for ok, message in Slurm(site.access).advice(needs_of(site)))
-        if any(host.lending for host in hosts) and Slurm(site.access).config().get("JobRequeue") == "0":
-            yield Finding(
-                "scheduler", False, "With JobRequeue=0 a release ends jobs rather than requeue them; set JobRequeue=1"
-            )
+        if any(host.lending for host in hosts):
+            yield from _releases(Slurm(site.access).config())
     yield Finding(
         "scheduler", not snapshot.blind, snapshot.blind or f"{len(snapshot.nodes)} nodes and the queue can be read"
     )
@@ -111,7 +116,19 @@ def _scheduler(site: Site, hosts: list[Host], outlook: Outlook) -> Iterator[Find
         yield Finding("scheduler", False, f"no node of this name among {known}; set clues_node_name", absent)
 
 
-def _reach(site: Site, source: Source, hosts: list[Host], outlook: Outlook | None) -> Iterator[Finding]:
+def _releases(config: Config) -> Iterator[Finding]:
+    if config.get("JobRequeue") == "0":
+        yield Finding(
+            "scheduler", False, "With JobRequeue=0 a release ends jobs rather than requeue them; set JobRequeue=1"
+        )
+    if (tracker := config.get("ProctrackType")) in _LOOSE_TRACKERS:
+        risk = "Slurm can lose a job's processes, and one that also clears its environment outlasts a release"
+        yield Finding("scheduler", True, f"Warning: with {tracker} {risk}; prefer ProctrackType=proctrack/cgroup")
+
+
+def _reach(
+    site: Site, source: Source, hosts: list[Host], outlook: Outlook | None, tell: Callable[[str], None]
+) -> Iterator[Finding]:
     records = outlook.plan.records if outlook else {}
     awake = {name for name, record in records.items() if record.phase is Phase.AWAKE}
     if outlook:
@@ -131,10 +148,16 @@ def _reach(site: Site, source: Source, hosts: list[Host], outlook: Outlook | Non
     )
     if not_needed := tuple(host.name for host in hosts if not host.stops_itself and not host.has_health_check):
         yield Finding("ssh", True, "no login is needed", not_needed)
-    if not_tried := tuple(host.name for host in logins if host not in reachable):
-        yield Finding("ssh", True, "not tried, as it is not in service", not_tried)
+    if outlook:
+        answering = {node.name for node in outlook.snapshot.nodes if node.responding}
+        yield from _together(
+            (host.name, "ssh", True, _why_not_tried(host, records.get(host.name), host.node_name in answering))
+            for host in logins
+            if host.name not in awake
+        )
     if not actions.needing_ansible():
         return
+    tell(f"trying {fold(actions.needing_ansible())}; a host that does not answer takes a time-out")
     work = Work(
         token="",
         state_url="",
@@ -150,10 +173,22 @@ def _reach(site: Site, source: Source, hosts: list[Host], outlook: Outlook | Non
     except CluesError as error:
         yield Finding("ansible", False, str(error))
         return
+    desks = {host.name for host in hosts if host.lending}
     for reply in replies:
-        for name, (ok, powered, message) in reply.get("tried", {}).items():
-            rows.append((name, _SUBJECTS[reply["step"]], *_verdict(reply["step"], ok, powered, message, name in awake)))
+        for name, (ok, powered, message, answered) in reply.get("tried", {}).items():
+            ok, message = _verdict(reply["step"], ok, powered, message, name in awake)
+            if name in desks and not answered and reply["step"] != "try_power":
+                message += f". Its owner may have just switched it off; if so, {_SWITCH_ON}"
+            rows.append((name, _SUBJECTS[reply["step"]], ok, message))
     yield from _together(rows)
+
+
+def _why_not_tried(host: Host, record: Record | None, answers: bool) -> str:
+    if not host.lending or record is None or answers:
+        return "not tried, as it is not in service"
+    if record.phase is Phase.FOREIGN:
+        return f"not tried, as it is off; with no mark of ours in Slurm it is not woken or lent, so {_SWITCH_ON}"
+    return f"not tried, as it is off or asleep; to try it, {_SWITCH_ON}"
 
 
 def _verdict(step: str, ok: bool, powered: bool | None, message: str, awake: bool) -> tuple[bool, str]:

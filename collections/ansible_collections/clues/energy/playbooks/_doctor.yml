@@ -1,5 +1,6 @@
 ---
 # What `clues doctor` tries. Nothing is changed. _clues_work is the path of the list of hosts.
+# Each login is a new one: a shared connection to a host that has since gone off would hang, and proves no key.
 
 - name: Try the BMCs
   hosts: clues_nodes
@@ -31,6 +32,9 @@
   hosts: "{{ groups.get('_clues_to_check', '!all') }}"
   gather_facts: false
   tags: [always]
+  vars:
+    ansible_control_path: none
+    ansible_pipelining: true
   tasks:
     - name: Log in
       clues.energy.engine:
@@ -42,6 +46,9 @@
   gather_facts: false
   tags: [always]
   become: true
+  vars:
+    ansible_control_path: none
+    ansible_pipelining: true
   tasks:
     - name: Ask each node whether it can sleep and be woken
       clues.energy.engine:

@@ -120,7 +120,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             outcomes = calls.switch([work.hosts[name] for name in work.actions.read_power], "query")
         else:
             outcomes = {host: calls.try_sleep(host) if step == "try_sleep" else calls.log_in()}
-        tried = {name: [each.ok, each.powered, each.message] for name, each in outcomes.items()}
+        tried = {name: [each.ok, each.powered, each.message, each.reachable] for name, each in outcomes.items()}
         return {"step": step, "tried": tried, "logins": _logins(work.actions.sleep, work.actions)}
 
     def _module(self, name: str, arguments: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
