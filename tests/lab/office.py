@@ -62,6 +62,14 @@ class Office(Admin):
         for job in jobs:
             self.lab.run("scontrol", "update", f"JobId={job}", "ExcNodeList=", "StartTime=now")
 
+    def log_in(self, desk, **options):
+        """The owner, bob, at a terminal. Returns his ssh."""
+        homes = self.lab.layout.homes
+        (homes / "bob/.ssh/authorized_keys").write_text((homes / "root/.ssh/authorized_keys").read_text())
+        # sshd records logins only if this exists, and a lab node has no boot scripts to make it.
+        self.lab.run("ssh", desk, "touch /run/utmp")
+        return self.lab.popen("ssh", "-tt", f"bob@{desk}", **options)
+
     def job_processes(self, desk):
         """What users still have on a workstation, zombies apart."""
         listed = self.lab.run("ssh", desk, "ps -U alice -o stat=,args=", check=False).stdout

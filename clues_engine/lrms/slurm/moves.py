@@ -77,7 +77,7 @@ class Moves:
         return told
 
     def excluded(self, job: Running) -> tuple[str, ...]:
-        """A snapshot has these for waiting jobs only."""
+        """Read afresh, and also of a job that is between two runs."""
         shown = self._commands.read(("scontrol", "--oneliner", "show", "job", job.alias), str)
         # A job's name can imitate these fields, and can then only keep its own job off more nodes.
         lists = re.findall(r" ReqNodeList=\S* ExcNodeList=(\S*) NodeList=", shown)
