@@ -8,6 +8,7 @@ import time
 from contextlib import suppress
 from datetime import datetime
 
+import yaml
 from ansible_collections.clues.energy.plugins.module_utils.agent.processes import Processes
 
 from tests.lab import checkpoints
@@ -158,7 +159,6 @@ def test_full_store_and_a_host_that_vanishes_cost_only_their_own_jobs_progress(s
     lab.power_off("w1")
 
     done = json.loads(release.communicate(timeout=90)[0])
-    print(done)
     jobs = {job["id"]: job for job in done["jobs"]}
     assert [jobs[job]["outcome"] for job in (lost, small, large)] == ["requeued", "saved", "requeued"]
     assert "is full" in jobs[large]["reason"] and jobs[lost]["reason"].startswith("w1: ")
@@ -166,6 +166,23 @@ def test_full_store_and_a_host_that_vanishes_cost_only_their_own_jobs_progress(s
     finish(lab, office, {small: 8, large: 45})
     lab.power_on("w1")
     finish(lab, office, {lost: 5})
+
+
+@slow
+def test_job_is_not_moved_to_where_it_would_start_again_and_a_release_that_is_late_still_requeues_it(start_lab):
+    lab, office = lent_office(start_lab, 1)
+    lab.run("scontrol", "update", "nodename=n1", "state=drain", "reason=for now")
+    job = checkpoints.submit(lab, line(lab))
+    office.wait_until_half_done([job])
+    lab.run("scontrol", "update", "nodename=n1", "state=resume")
+    inventory = yaml.safe_load(office.inventory.read_text())
+    inventory["all"] = {"hosts": {"n1": {"clues_checkpoint_store": None}}}
+    office.inventory.write_text(yaml.safe_dump(inventory))
+    assert "could land on a node that has no store" in office.clues("migrate", job, check=False).stderr
+
+    assert [each["outcome"] for each in office.json("release", "--delay=1s")["jobs"]] == ["requeued"]
+    assert office.job_processes("w1") == []
+    finish(lab, office, {job: 5})
 
 
 @slow

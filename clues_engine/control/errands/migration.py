@@ -100,7 +100,15 @@ def prepare(site: Site, job: str, to: str | None, within_s: float) -> tuple[list
         raise InputError(f"--to cannot be {to!r}; name another managed host that has clues_checkpoint_store")
     if nowhere := _nowhere_to_go(site.access, [found], target.node_name if target else None):
         raise InputError(f"{nowhere}, so it is left where it is")
+    if not target and _could_stray(site, site.access, found):
+        raise InputError(f"job {job} could land on a node that has no store, and start again; choose one with --to")
     return names, Migration(jobs=(found.id,), within_s=within_s, to=target.node_name if target else None)
+
+
+def _could_stray(site: Site, access: SlurmAccess, job: Running) -> bool:
+    with_a_store = (host.node_name for host in site.hosts if host.keeps_images)
+    excluded = (*Moves(access).excluded(job), *with_a_store)
+    return has_another_place(Slurm(access).read(), job.id, excluded, None, time.time())
 
 
 def _nowhere_to_go(access: SlurmAccess, jobs: Iterable[Running], to: str | None) -> str:

@@ -25,6 +25,8 @@ _LOOK_EVERY_S = 2
 # The plan waits for slow hosts' offers for this long, or for a tenth of the delay.
 _OFFERS_S = 5
 _AFTERMATH_S = 3
+# Even a release that begins too late must stay to tell the guards, and to requeue.
+_LEAST_S = 15
 # A node stops listening to a controller that is silent for much longer.
 _SCHEDULER_TIMEOUT_S = 5
 
@@ -59,7 +61,8 @@ class Releasing:
         deadlines = [each.deadline_at for each in self._results.values()]
         plan_at = self._began_at + min(_OFFERS_S, (min(deadlines) - self._began_at) / 10)
         self._look()
-        while time.time() < max(deadlines) + _AFTERMATH_S and not self._is_done():
+        end_at = max(max(deadlines) + _AFTERMATH_S, self._began_at + _LEAST_S)
+        while time.time() < end_at and not self._is_done():
             for name, message in self._links.poll(_TICK_S):
                 self._hear(name, message)
             if time.time() - self._looked_at >= _LOOK_EVERY_S:

@@ -156,7 +156,7 @@ class Supervisor:
             with suppress(TimeoutError):
                 self._held = bool(channel.receive(_ANSWER_S)) or was_held
         except (CheckpointError, OSError) as error:
-            cause = "the job ended" if self._has_ended() else str(error)
+            cause = f"the {'job' if self._ending else 'command'} ended" if self._has_ended() else str(error)
             channel.send({"ok": False, "size_mb": 0, "cpu_s": 0, "message": cause})
         if not self._held:
             self._let_go()
