@@ -57,7 +57,7 @@ class World:
         self.scheduler = Simulated(str(folder / "scheduler.json"))
         self.scheduler.write(builders.snapshot([builders.idle(name) for name in names], notice_s=NOTICE_S))
         site = builders.site(names, state_url=f"sqlite:///{folder}/state.db", **settings)
-        self.site = replace(site, access=SimulatedAccess(path=str(folder / "scheduler.json")))
+        self.site = replace(site, managers={"slurm": SimulatedAccess(path=str(folder / "scheduler.json"))})
         self.before_call = self.after_call = lambda command, names: None
         self.wait(0)
 
@@ -72,7 +72,7 @@ class World:
         return self.store.state().records.get(name)
 
     def node(self, name):
-        return self.scheduler.read_nodes([name])[name]
+        return next(node for node in self.scheduler.read().nodes if node.name == name)
 
     def jobs(self):
         return {job.id: job for job in self.scheduler.read().jobs}

@@ -1,5 +1,6 @@
 """status and why."""
 
+import re
 from typing import TYPE_CHECKING
 
 import click
@@ -7,6 +8,7 @@ import click
 from clues_engine.cli import options
 from clues_engine.cli.output import complain, say, say_json, say_table, warn
 from clues_engine.model.errors import InputError, SchedulerError
+from clues_engine.model.job import Job
 from clues_engine.model.nodeset import fold
 from clues_engine.model.plan import Orders
 from clues_engine.model.site import Site
@@ -80,14 +82,26 @@ def why(source: Source, as_json: bool, nodes: tuple[str, ...], job: str | None) 
         say(line for name in names for line in report.why_lines(name, rows[name], histories[name]))
 
 
+def _is_known_as(job: Job, ids: set[str]) -> bool:
+    """PBS adds its server to a number, and Kubernetes a namespace to a name."""
+    return not ids.isdisjoint((job.id, job.array_id, job.id.partition(".")[0], job.id.rpartition("/")[2]))
+
+
 def _why_job(wanted: str, site: Site, outlook: "Outlook", as_json: bool) -> None:
     from clues_engine.report.status import job_json
 
     # The tasks of an array that still wait are one record, under the array's own number.
-    number = wanted.partition("_")[0].partition("+")[0]
-    jobs = [each for each in outlook.snapshot.jobs if number in (each.id, each.array_id)]
-    if not jobs:
+    spellings = (wanted, wanted.partition("_")[0].partition("+")[0], re.split(r"[_+.\[]", wanted)[0])
+    prefixes = [part.prefix for part in outlook.snapshot.parts]
+    for number in spellings:
+        ids = {number, *(prefix + number for prefix in prefixes)}
+        if jobs := [each for each in outlook.snapshot.jobs if _is_known_as(each, ids)]:
+            break
+    else:
         raise InputError(f"the scheduler's queue has no job {wanted}; it may have finished")
+    found = sorted({each.array_id or each.id for each in jobs})
+    if len(found) > 1 and number not in (*found, *(each.id for each in jobs)):
+        raise InputError(f"{wanted} could be {' or '.join(found[:3])}; name one")
     answer = job_json(
         min(jobs, key=lambda each: (each.id not in outlook.plan.jobs, each.id != number)), outlook.plan, site
     )

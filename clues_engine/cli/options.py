@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from clues_engine.model.errors import InputError
+from clues_engine.model.scheduler import TITLES
 from clues_engine.site.source import Source, memory_file
 
 Command = Callable[..., int | None]
@@ -23,9 +24,25 @@ def parsed(option: str, text: str, parse: Callable[[str], _T]) -> _T:
         raise InputError(f"{option} cannot be {text!r}: {error}") from None
 
 
+def check_new_file(path: Path | None) -> None:
+    if path and path.exists():
+        raise InputError(f"{path} exists already; name another file, or move it away")
+    if path and not path.parent.is_dir():
+        raise InputError(f"there is no folder {path.parent}; make it first")
+
+
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, alone on standard output.")
 check = click.option("-C", "--check", is_flag=True, help="Say what would be done, and touch nothing.")
 limit = click.option("-l", "--limit", metavar="HOSTS", help="Act on these alone: an Ansible pattern or a node set.")
+lrms = click.option(
+    "--lrms",
+    "managers",
+    metavar="NAME",
+    multiple=True,
+    callback=lambda _, __, names: tuple(dict.fromkeys(names)),
+    type=click.Choice([*TITLES, "own"], case_sensitive=False),
+    help=f"The resource manager: {', '.join(TITLES)}.",
+)
 nodes = click.argument("nodes", nargs=-1, required=True)
 
 # These mean something else in each process.

@@ -180,10 +180,11 @@ def plan(source: Source, as_json: bool, saved: Path | None) -> int:
 
 @in_bulk()
 def _from_capture(source: Source, folder: Path) -> tuple[Plan, Result]:
-    from clues_engine.lrms.slurm import read_capture
+    from clues_engine.lrms.saved import read_site
     from clues_engine.power.decide import decide
 
-    loaded, capture = cache.load(source), read_capture(folder)
+    loaded = cache.load(source)
+    capture = read_site(folder, loaded.site.hosts)
     if capture.snapshot.blind:
         warn([capture.snapshot.blind])
     moment = Moment(capture.taken_at, capture.utc_offset_s)

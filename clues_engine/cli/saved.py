@@ -7,7 +7,7 @@ import click
 from clues_engine.cli import options
 from clues_engine.cli.output import say, say_json, say_table
 from clues_engine.model.errors import InputError
-from clues_engine.model.scheduler import SlurmAccess
+from clues_engine.model.scheduler import SLURM
 from clues_engine.site import cache
 from clues_engine.site.source import Source
 
@@ -15,19 +15,27 @@ from clues_engine.site.source import Source
 @click.command()
 @options.source
 @options.as_json
+@options.lrms
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
-def capture(source: Source, as_json: bool, folder: Path) -> None:
+def capture(source: Source, as_json: bool, managers: tuple[str, ...], folder: Path) -> None:
     """Save the scheduler's output in DIR, for `plan --from` or a bug report. Needs no inventory."""
-    from clues_engine.lrms.slurm import Slurm
+    from clues_engine.control.observe import managers_with
+    from clues_engine.lrms.discovery import at_hand
+    from clues_engine.lrms.merge import managers_of
+    from clues_engine.lrms.saved import save
+    from clues_engine.store.store import Store
 
     try:
-        access = cache.load(source).site.access
+        site = cache.load(source).site
     except InputError:
         if source.inventories:
             raise
-        access = SlurmAccess()
-    assert isinstance(access, SlurmAccess)
-    files = Slurm(access).capture(folder)
+        accesses, store = at_hand(managers), None
+    else:
+        names = managers or managers_of(site.hosts) or [SLURM]
+        accesses = {name: site.managers.get(name) or at_hand([name])[name] for name in names}
+        store = Store.find(site.settings.state_url) if names != [SLURM] else None
+    files = save(folder, managers_with(accesses, store), accesses)
     if as_json:
         say_json({"files": [str(file) for file in files]})
     else:
@@ -36,14 +44,14 @@ def capture(source: Source, as_json: bool, folder: Path) -> None:
 
 @click.command()
 @options.as_json
-@click.option("--lrms", type=click.Choice(["slurm"]), default="slurm", expose_value=False, help="Whose output it is.")
+@options.lrms
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
-def inspect(as_json: bool, files: tuple[Path, ...]) -> None:
-    """Show how saved scheduler output is understood."""
-    from clues_engine.lrms.slurm import read_capture, read_files
+def inspect(as_json: bool, managers: tuple[str, ...], files: tuple[Path, ...]) -> None:
+    """Show how saved scheduler output is understood. Without --lrms, the files say whose they are."""
+    from clues_engine.lrms.saved import read_files
     from clues_engine.report import listing
 
-    snapshot = read_capture(files[0]).snapshot if len(files) == 1 and files[0].is_dir() else read_files(files)
+    snapshot = read_files(managers[-1] if managers else None, files)
     if as_json:
         say_json(listing.snapshot_json(snapshot))
         return

@@ -1,15 +1,12 @@
 """init, doctor and demo."""
 
-import os
 from pathlib import Path
 
 import click
 
 from clues_engine.cli import options
 from clues_engine.cli.output import say, say_json
-from clues_engine.model.errors import InputError
 from clues_engine.model.nodeset import fold
-from clues_engine.model.scheduler import SlurmAccess
 from clues_engine.site import cache
 from clues_engine.site.source import Source
 
@@ -22,28 +19,25 @@ from clues_engine.site.source import Source
 @click.option(
     "--from", "saved", type=click.Path(exists=True, file_okay=False, path_type=Path), help="Draft from a capture."
 )
-def init(as_json: bool, output: Path | None, saved: Path | None) -> None:
-    """Draft an inventory from the running Slurm, with clues_dry_run on."""
-    import shutil
-
-    from clues_engine.lrms.slurm import Slurm, read_capture
-    from clues_engine.site.draft import draft, split_heads
+@options.lrms
+def init(as_json: bool, output: Path | None, saved: Path | None, managers: tuple[str, ...]) -> None:
+    """Draft an inventory from the running resource manager, with clues_dry_run on. Repeat --lrms for several."""
+    from clues_engine.lrms.discovery import at_hand, settings_of
+    from clues_engine.lrms.managers import Managers
+    from clues_engine.lrms.saved import managers_in, read_capture
+    from clues_engine.site.draft import draft
     from clues_engine.store.database import location
 
-    if output and output.exists():
-        raise InputError(f"{output} exists already; name another file, or move it away")
-    if output and not output.parent.is_dir():
-        raise InputError(f"there is no folder {output.parent}; make it first")
-    nodes, heads = split_heads(read_capture(saved).snapshot if saved else Slurm(SlurmAccess()).read())
-    if not nodes:
-        raise InputError("the scheduler has no compute node to manage")
+    options.check_new_file(output)
     # Cron's environment is bare, so what this shell knows is written down.
-    controller = {"clues_state_url": f"sqlite:///{location(None)}"}
-    if not saved and (scontrol := shutil.which("scontrol")):
-        controller["clues_slurm_bin_dir"] = str(Path(scontrol).absolute().parent)
-    if not saved and (conf := os.environ.get("SLURM_CONF")):
-        controller["clues_slurm_conf"] = str(Path(conf).absolute())
-    text = draft(nodes, heads, controller)
+    controller: dict[str, object] = {"clues_state_url": f"sqlite:///{location(None)}"}
+    if saved:
+        views = {name: read_capture(name, saved).snapshot for name in managers or managers_in(saved)}
+    else:
+        accesses = at_hand(managers)
+        views = {name: Managers(accesses)[name].read() for name in accesses}
+        controller |= settings_of(accesses)
+    text = draft(views, controller)
     if output:
         output.write_text(text)
         say([f"wrote {output}; fill in the power settings, then run `clues doctor -i {output}`"], err=True)

@@ -9,11 +9,15 @@ from msgspec import Struct
 from clues_engine.control.observe import Outlook, observe
 from clues_engine.control.runner import run_playbook
 from clues_engine.control.work import Work
+from clues_engine.lrms.managers import Managers
+from clues_engine.lrms.merge import managers_of
 from clues_engine.lrms.slurm import Slurm
 from clues_engine.lrms.slurm.power_saving import needs_of
+from clues_engine.model.cluster import Snapshot
 from clues_engine.model.errors import CluesError, SchedulerError
 from clues_engine.model.nodeset import fold
 from clues_engine.model.plan import Actions, Orders
+from clues_engine.model.reasons import Reason
 from clues_engine.model.scheduler import SlurmAccess
 from clues_engine.model.site import Host, Power, Site
 from clues_engine.model.state import Phase
@@ -95,20 +99,37 @@ def _store(site: Site, store: Store | None) -> Finding:
 
 def _scheduler(site: Site, hosts: list[Host], outlook: Outlook) -> Iterator[Finding]:
     snapshot = outlook.snapshot
-    if isinstance(site.access, SlurmAccess) and any(host.scheduled for host in site.hosts):
-        yield from (Finding("scheduler", ok, message) for ok, message in Slurm(site.access).advice(needs_of(site)))
-        if any(host.lending for host in hosts) and Slurm(site.access).config().get("JobRequeue") == "0":
-            yield Finding(
-                "scheduler", False, "With JobRequeue=0 a release ends jobs rather than requeue them; set JobRequeue=1"
-            )
+    for manager in managers_of(site.hosts):
+        if manager not in snapshot.unread:
+            yield from (Finding("scheduler", ok, message) for ok, message in _advice(site, manager, hosts))
+    for why, names in _doubts(hosts, snapshot).items():
+        yield Finding("scheduler", False, why, tuple(names))
     yield Finding(
         "scheduler", not snapshot.blind, snapshot.blind or f"{len(snapshot.nodes)} nodes and the queue can be read"
     )
     if strays := outlook.plan.strays:
         yield Finding("scheduler", False, "closed with our mark, but not managed; list it in clues_nodes again", strays)
-    if absent := tuple(host.name for host in hosts if host.scheduled and host.name not in outlook.plan.records):
+    if absent := tuple(h.name for h in hosts if outlook.plan.fates[h.name].reason is Reason.NOT_IN_SCHEDULER):
         known = fold(node.name for node in snapshot.nodes)[:200]
         yield Finding("scheduler", False, f"no node of this name among {known}; set clues_node_name", absent)
+
+
+def _advice(site: Site, manager: str, hosts: list[Host]) -> Iterator[tuple[bool, str]]:
+    if not isinstance(access := site.managers[manager], SlurmAccess):
+        yield from Managers(site.managers)[manager].advice()
+        return
+    yield from Slurm(access).advice(needs_of(site))
+    if any(host.lending for host in hosts) and Slurm(access).config().get("JobRequeue") == "0":
+        yield False, "With JobRequeue=0 a release ends jobs rather than requeue them; set JobRequeue=1"
+
+
+def _doubts(hosts: list[Host], snapshot: Snapshot) -> dict[str, list[str]]:
+    """Hosts that never sleep because the inventory and the managers disagree on who has them."""
+    blind, found = {node.name: node.blind for node in snapshot.nodes}, defaultdict(list)
+    for host in hosts:
+        if (why := blind.get(host.node_name)) and why not in (snapshot.blind or ""):
+            found[why].append(host.name)
+    return found
 
 
 def _reach(site: Site, source: Source, hosts: list[Host], outlook: Outlook | None) -> Iterator[Finding]:
@@ -138,7 +159,7 @@ def _reach(site: Site, source: Source, hosts: list[Host], outlook: Outlook | Non
     work = Work(
         token="",
         state_url="",
-        access=site.access,
+        managers=site.managers,
         settings=site.settings,
         hosts={h.name: h for h in hosts},
         hostnames=outlook.hostnames(hosts) if outlook else {},

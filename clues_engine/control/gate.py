@@ -1,11 +1,15 @@
 """Closing nodes in the scheduler and opening them again. Every change is preceded by a fresh look."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
 
+from clues_engine.control.observe import managers_with
 from clues_engine.control.work import Journal, Outcome, Work
-from clues_engine.lrms.connect import connect
 from clues_engine.model.cluster import MARK, Node, Saving
+from clues_engine.model.errors import SchedulerError
+from clues_engine.model.lending import CLOSING_MARK
+from clues_engine.model.scheduler import SLURM
+from clues_engine.model.site import Host
 from clues_engine.model.state import Mode, Phase
 from clues_engine.power.lifecycle import Event
 from clues_engine.power.native import as_managed
@@ -19,17 +23,27 @@ _NOT_CALLED = "Slurm gave it a job and never called ResumeProgram; see slurmctld
 class Gate:
     def __init__(self, work: Work, journal: Journal) -> None:
         self._work, self._journal = work, journal
-        self._scheduler = connect(work.access)
+        self._managers = managers_with(work.managers, journal.store, work.token)
 
     def look(self, names: Collection[str]) -> dict[str, Node]:
         if not names:
             return {}
-        hosts = {self._work.hosts[name].node_name: self._work.hosts[name] for name in names}
-        return {
-            hosts[node_name].name: as_managed(hosts[node_name], node, self._journal[hosts[node_name].name])
-            for node_name, node in self._scheduler.read_nodes(hosts).items()
-            if node_name in hosts
-        }
+        hosts = {host.node_name: host for host in self._hosts(names)}
+        # Sleeping rests on this answer, so it passes every check of a full read.
+        snapshot = self._managers.read(hosts.values())
+        if snapshot.blind and not snapshot.parts:
+            raise SchedulerError(snapshot.blind)
+        if snapshot.blind and snapshot.blind != self._work.blind:
+            self._journal.fail(snapshot.blind)
+        found = ((hosts[node.name], node) for node in snapshot.nodes if node.name in hosts)
+        return {host.name: as_managed(host, node, self._journal[host.name]) for host, node in found}
+
+    def _hosts(self, names: Iterable[str]) -> list[Host]:
+        return [self._work.hosts[name] for name in names]
+
+    def close_for_owner(self, names: Collection[str]) -> None:
+        """Close workstations that were just looked at, whatever they hold."""
+        self._managers.close(self._hosts(names), CLOSING_MARK)
 
     def _still_allowed(self, names: Collection[str]) -> list[str]:
         """A pause or a disable takes effect on a pass that has already begun."""
@@ -47,7 +61,7 @@ class Gate:
         held = (
             name for name, node in nodes.items() if (name in allowed if node.ours else node.saving is Saving.STOPPING)
         )
-        safe = [name for name in held if not nodes[name].busy and not nodes[name].condition]
+        safe = [name for name in held if not _objection(nodes[name])]
         with journal.writing():
             for name, node in nodes.items():
                 if name in safe:
@@ -57,7 +71,7 @@ class Gate:
                         # Slurm's SuspendTimeout runs on, however often we try.
                         journal.update(name, since=since)
                 elif node.ours and journal[name].phase is Phase.CLOSING:
-                    journal.move(name, Event.CALLED_OFF, "a job reached it first" if node.busy else node.state)
+                    journal.move(name, Event.CALLED_OFF, _objection(node) or node.state)
         return safe
 
     def _close(self, causes: Mapping[str, str]) -> list[str]:
@@ -67,30 +81,35 @@ class Gate:
             for name, node in nodes.items():
                 # Closing overwrites the reason, so a node that someone drained a moment ago must be seen here.
                 is_taken = node.closed and not (node.ours and journal[name].phase is Phase.RELEASED)
-                if is_taken or node.busy or node.condition or node.saving or not node.responding:
+                if is_taken or _objection(node) or node.saving or not node.responding:
                     journal.note(name, "keep", Outcome(ok=True, message=f"it has become {node.state}"), causes[name])
                 else:
                     journal.move(name, Event.CLOSE, cause=causes[name])
                     closing.append(name)
-        if to_drain := [name for name in closing if not self._work.hosts[name].is_native]:
-            self._scheduler.close([nodes[name].name for name in to_drain], _REASON)
+        to_drain = [name for name in closing if not self._work.hosts[name].is_native]
+        if refused := self._managers.close(self._hosts(to_drain), _REASON):
+            with journal.writing():
+                for name, problem in refused.items():
+                    journal.move(name, Event.NOT_CLOSED, problem)
         # These are stopped only once Slurm has taken them out of service, and calls for it.
         native = {name: causes[name] for name in closing if self._work.hosts[name].is_native}
-        self._ask("power_down", native, self._scheduler.power_down)
-        return to_drain
+        self._ask("power_down", native, lambda names: self._managers.slurm.power_down(names))
+        return [name for name in to_drain if name not in refused]
 
     def _ask(self, action: str, causes: Mapping[str, str], call: Callable[[list[str]], None]) -> None:
         if causes:
             with self._journal.writing():
                 pass  # A pass that has lost its lease stops here.
-            call([self._work.hosts[name].node_name for name in causes])
+            call([host.name_in(SLURM) for host in self._hosts(causes)])
             with self._journal.writing():
                 for name, cause in causes.items():
                     self._journal.note(name, action, Outcome(ok=True), cause)
 
     def tell_power_saving(self) -> None:
-        actions, scheduler = self._work.actions, self._scheduler
-        nodes = self.look([*actions.power_up, *actions.offer, *actions.fence, *actions.give_up])
+        actions = self._work.actions
+        if not (nodes := self.look([*actions.power_up, *actions.offer, *actions.fence, *actions.give_up])):
+            return
+        scheduler = self._managers.slurm
 
         def those(causes: Mapping[str, str], *savings: Saving, closed: bool = False) -> dict[str, str]:
             """The nodes that are still empty, and in one of these states. ``closed`` admits closed ones too."""
@@ -126,7 +145,7 @@ class Gate:
         if late:
             with self._journal.writing():
                 pass
-            self._scheduler.give_up([node.name for node in late.values()])
+            self._managers.slurm.give_up([host.name_in(SLURM) for host in self._hosts(late)])
             with self._journal.writing():
                 for name, node in late.items():
                     self._journal.move(name, Event.BOOT_FAILED, _NOT_CALLED if node.saving is Saving.OFF else _NOT_BACK)
@@ -153,4 +172,11 @@ class Gate:
             with journal.writing():
                 for name in nodes:
                     journal.move(name, Event.OPEN)
-            self._scheduler.open([node.name for node in nodes.values()])
+            self._managers.open(self._hosts(nodes))
+
+
+def _objection(node: Node) -> str | None:
+    """Why a node is not to be stopped, even if it is closed."""
+    if node.busy:
+        return "a job reached it first"
+    return node.state if node.condition or node.half_open else node.blind

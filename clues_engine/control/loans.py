@@ -2,8 +2,6 @@
 
 from clues_engine.control.gate import Gate
 from clues_engine.control.work import Journal, Outcome, Work
-from clues_engine.lrms.connect import connect
-from clues_engine.model.lending import CLOSING_MARK
 from clues_engine.model.state import Phase
 from clues_engine.power.consolidation import RETRY_S
 from clues_engine.power.lifecycle import MOVES, Event
@@ -58,7 +56,7 @@ def hand_back(work: Work, journal: Journal, gate: Gate) -> dict[str, float]:
                     name, Event.RELEASE, cause=_ORDERED if name in work.ordered else _ENDED, release_by=deadline
                 )
     if to_close:
-        connect(work.access).close([nodes[name].name for name in to_close], CLOSING_MARK)
+        gate.close_for_owner(to_close)
     return due
 
 

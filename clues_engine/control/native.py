@@ -89,7 +89,7 @@ def _begin_boots(site: Site, store: Store, hosts: Collection[Host]) -> Work:
     work = Work(
         token=when_free(lambda: store.acquire(os.getpid()), _LEASE_WAIT_S),
         state_url=f"sqlite:///{store.path}",
-        access=site.access,
+        managers=site.managers,
         settings=site.settings,
         hosts={host.name: host for host in hosts},
         hostnames={},

@@ -3,17 +3,18 @@
 import ipaddress
 import socket
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from clues_engine.lrms.connect import connect
+from clues_engine.lrms.managers import Managers
 from clues_engine.model.bulk import in_bulk
 from clues_engine.model.cluster import Snapshot
 from clues_engine.model.nodeset import short_name
 from clues_engine.model.plan import Moment, Orders, Plan
+from clues_engine.model.scheduler import Access
 from clues_engine.model.site import Host, Site
 from clues_engine.model.state import State
 from clues_engine.power.decide import decide
@@ -34,18 +35,19 @@ class Outlook(Struct, frozen=True):
         return {host.name: known[host.node_name] for host in hosts if host.node_name in known}
 
 
-def read_scheduler(site: Site) -> Snapshot:
-    names = [host.node_name for host in site.hosts if host.scheduled]
-    return connect(site.access).read(names) if names else Snapshot()
+def managers_with(accesses: Mapping[str, Access], store: Store | None, token: str | None = None) -> Managers:
+    """What their connectors remember is kept only by a pass, which shows its token."""
+    return Managers(accesses, lambda name: store.memos(f"lrms:{name}", token)) if store else Managers(accesses)
 
 
 @in_bulk()
-def observe(site: Site, store: Store | None, orders: Orders, clock_offset_s: float = 0) -> Outlook:
+def observe(
+    site: Site, store: Store | None, orders: Orders, clock_offset_s: float = 0, token: str | None = None
+) -> Outlook:
     # The state goes first: a snapshot older than the state could show a node that we just stopped as open.
     state = store.state() if store else State()
-    snapshot = read_scheduler(site)
-    if snapshot.nodes and state.observed_at is not None:
-        snapshot = replace(snapshot, ended=tuple(connect(site.access).read_ended(state.observed_at - _ENDED_SLACK_S)))
+    ended_since = None if state.observed_at is None else state.observed_at - _ENDED_SLACK_S
+    snapshot = managers_with(site.managers, store, token).read(site.hosts, ended_since)
     now = time.time() + clock_offset_s
     pools = {host.pool_settings for host in site.hosts}
     if store and any(each.delay_budget_s or each.max_cycles_per_day for each in pools):

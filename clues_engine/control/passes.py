@@ -51,7 +51,7 @@ def begin(site: Site, orders: Orders, pid: int, clock_offset_s: float = 0) -> tu
     store = Store.create(site.settings.state_url)
     token = store.acquire(pid)
     try:
-        outlook = observe(site, store, orders, clock_offset_s)
+        outlook = observe(site, store, orders, clock_offset_s, token)
         _record(store, token, outlook)
     except BaseException as error:
         failure = PassResult(time.time() + clock_offset_s, False, str(error)) if isinstance(error, CluesError) else None
@@ -63,7 +63,7 @@ def begin(site: Site, orders: Orders, pid: int, clock_offset_s: float = 0) -> tu
     return outlook, Work(
         token=token,
         state_url=f"sqlite:///{store.path}",
-        access=site.access,
+        managers=site.managers,
         settings=site.settings,
         hosts=hosts,
         hostnames=outlook.hostnames(hosts.values()),

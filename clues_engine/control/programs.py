@@ -12,7 +12,7 @@ from msgspec import Struct
 from clues_engine.lrms.slurm import Slurm
 from clues_engine.lrms.slurm.power_saving import PROGRAMS, needs_of
 from clues_engine.model.errors import InputError
-from clues_engine.model.scheduler import SlurmAccess
+from clues_engine.model.scheduler import slurm_among
 from clues_engine.model.site import Site
 from clues_engine.site.source import Source
 
@@ -32,13 +32,13 @@ class Setup(Struct, frozen=True, kw_only=True):
 
 def set_up(site: Site, source: Source, folder: Path, *, write: bool = True) -> Setup:
     needs = needs_of(site)
-    if needs is None or not isinstance(site.access, SlurmAccess):
+    if needs is None:
         raise InputError("no host has clues_slurm_mode: native; set that first, with clues_dry_run on for now")
     if not re.fullmatch(r"[\w./+-]+", str(folder)):
         raise InputError(f"slurm.conf and sudoers cannot name {str(folder)!r}; choose a folder with a plain name")
     if any(each.partition("@")[2].startswith("/proc/") for each in source.vault_ids):
         raise InputError("Slurm cannot be asked for the vault password; give --vault-password-file with a file")
-    slurm_user = Slurm(site.access).config().get("SlurmUser").partition("(")[0]
+    slurm_user = Slurm(slurm_among(site.managers)).config().get("SlurmUser").partition("(")[0]
     account = pwd.getpwuid(os.geteuid()).pw_name
     paths = [folder / verb for verb in PROGRAMS.values()]
     for path in paths:

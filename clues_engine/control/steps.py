@@ -9,7 +9,7 @@ from clues_engine.control.work import Journal, Outcome, Work
 from clues_engine.model.errors import CluesError
 from clues_engine.model.ledger import Reading
 from clues_engine.model.site import Host
-from clues_engine.model.state import Entry, Phase
+from clues_engine.model.state import Phase
 from clues_engine.power.lifecycle import MOVES, Event
 
 Command = Literal["on", "off", "cut", "query", "meter"]
@@ -21,7 +21,7 @@ _OFF_YET_UP = "its power is reported off while the scheduler sees it up; check t
 
 class Steps:
     def __init__(self, work: Work) -> None:
-        self._hosts, self._actions, self._token = work.hosts, work.actions, work.token
+        self._hosts, self._actions = work.hosts, work.actions
         self._work, self._journal = work, Journal(work)
         self._gate = Gate(work, self._journal)
 
@@ -53,10 +53,7 @@ class Steps:
 
     def give_up(self, error: CluesError) -> None:
         """Leave the cause for the end of the pass, which must still open nodes and let go of the lease."""
-        entry = Entry(
-            at=self._journal.now(), node=None, event="step", ok=False, exit_code=error.exit_code, output=str(error)
-        )
-        self._journal.store.save(self._token, {}, [entry])
+        self._journal.fail(str(error), exit_code=error.exit_code)
 
     def on_relay(self, relay: str, switch: Switch) -> None:
         self._wake(switch, self._to_wake(relay))
@@ -161,7 +158,8 @@ class Steps:
         with journal.writing():
             for name, node in stopped.items():
                 journal.move(name, Event.STOPPED, "its power is off")
-                journal.update(name, daemon_started_at=node.daemon_started_at, seen_down=not node.responding)
+                started_at = journal[name].daemon_started_at if node.blind else node.daemon_started_at
+                journal.update(name, daemon_started_at=started_at, seen_down=not node.responding)
             for name, outcome in outcomes.items():
                 journal.update(name, powered=outcome.powered, powered_at=journal.now())
 

@@ -11,9 +11,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from clues_engine.model.errand import Errand
-from clues_engine.model.errors import CluesError
 from clues_engine.model.plan import Actions
-from clues_engine.model.scheduler import Access, SlurmAccess
+from clues_engine.model.scheduler import Access, SlurmAccess, slurm_among
 from clues_engine.model.site import Host, SiteSettings
 from clues_engine.model.state import Entry, Record
 from clues_engine.power.lifecycle import Event, move
@@ -25,7 +24,7 @@ class Work(Struct, frozen=True, kw_only=True):
 
     token: str
     state_url: str
-    access: Access
+    managers: dict[str, Access]
     settings: SiteSettings
     hosts: dict[str, Host]  # those that are acted on
     hostnames: dict[str, str]  # what the scheduler says that their machines call themselves
@@ -37,9 +36,7 @@ class Work(Struct, frozen=True, kw_only=True):
 
     @property
     def slurm(self) -> SlurmAccess:
-        if not isinstance(self.access, SlurmAccess):
-            raise CluesError("only Slurm's jobs can be saved and moved")
-        return self.access
+        return slurm_among(self.managers)
 
     def write(self, path: Path) -> None:
         path.write_bytes(msgspec.json.encode(self))
@@ -108,6 +105,11 @@ class Journal:
                 output=outcome.message,
             )
         )
+
+    def fail(self, message: str, event: str = "step", exit_code: int | None = None) -> None:
+        """Leave a cause for the end of the pass, which goes on."""
+        entry = Entry(at=self.now(), node=None, event=event, ok=False, exit_code=exit_code, output=message)
+        self.store.save(self._work.token, {}, [entry])
 
     def of_this_pass(self, events: Iterable[str]) -> dict[str, Entry]:
         wanted = set(events)

@@ -60,7 +60,7 @@ def run_day(tell: Callable[[str], None]) -> Outcome:
     with _own_folder() as folder:
         source = _inventory(folder, {name: bmc.address for name, bmc in bmcs.items()}, password)
         scheduler_file = str(folder / "scheduler.json")
-        site = replace(cache.load_afresh(source).site, access=SimulatedAccess(path=scheduler_file))
+        site = replace(cache.load_afresh(source).site, managers={"slurm": SimulatedAccess(path=scheduler_file)})
         midnight = time.time()
         cluster = Cluster(Simulated(scheduler_file), bmcs, midnight)
         tell(f"One day on {len(_NODES)} simulated nodes. The planner, Ansible and IPMI are real.")

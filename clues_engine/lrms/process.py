@@ -1,6 +1,7 @@
 """Running an outside command under a time-out that holds even when the command has children."""
 
 import os
+import shlex
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -18,13 +19,13 @@ class Finished(NamedTuple):
     stderr: bytes
 
 
-def run(argv: Sequence[str], *, env: Mapping[str, str], timeout_s: float, label: str) -> Finished:
-    """Run a command with no shell and no input. ``label`` names it in an error."""
+def run(argv: Sequence[str], *, env: Mapping[str, str], timeout_s: float, label: str, stdin: bytes = b"") -> Finished:
+    """Run a command with no shell. ``label`` names it in an error."""
     try:
         process = subprocess.Popen(
             argv,
             env=env,
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             start_new_session=True,
@@ -32,7 +33,7 @@ def run(argv: Sequence[str], *, env: Mapping[str, str], timeout_s: float, label:
     except OSError as error:
         raise SchedulerError(f"cannot run {argv[0]}: {error.strerror}") from None
     try:
-        stdout, stderr = process.communicate(timeout=timeout_s)
+        stdout, stderr = process.communicate(stdin or None, timeout=timeout_s)
     except subprocess.TimeoutExpired as expired:
         _kill_group(process)
         said = f": {words}" if (words := quote(expired.stderr or b"")) else ""
@@ -44,6 +45,17 @@ def run(argv: Sequence[str], *, env: Mapping[str, str], timeout_s: float, label:
         _kill_group(process)
         raise
     return Finished(process.returncode, stdout, stderr)
+
+
+def through(login: Sequence[str], argv: Sequence[str], env: Mapping[str, str]) -> list[str]:
+    """The command that runs ``argv`` at the other end of an ssh command, with these variables set there."""
+    return [*login, shlex.join(["env", *(f"{name}={value}" for name, value in env.items()), *argv])]
+
+
+def failure(label: str, done: Finished) -> str:
+    said = quote(done.stderr) or quote(done.stdout.strip().rpartition(b"\n")[2], 200)
+    how = f"exit status {done.status}" if done.status > 0 else f"signal {-done.status}"
+    return f"`{label}` failed with {how}: {said or 'it printed no error'}"
 
 
 def quote(output: bytes, limit: int = 600) -> str:
@@ -59,6 +71,7 @@ def _kill_group(process: subprocess.Popen[bytes]) -> None:
             os.killpg(process.pid, number)
         with suppress(subprocess.TimeoutExpired):
             process.wait(_GRACE_S)
-    for pipe in (process.stdout, process.stderr):
+    for pipe in (process.stdin, process.stdout, process.stderr):
         if pipe:
-            pipe.close()
+            with suppress(OSError):
+                pipe.close()

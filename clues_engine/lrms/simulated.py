@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from clues_engine.model.cluster import Condition, Node, Saving, Snapshot
+from clues_engine.model.cluster import Condition, Saving, Snapshot
 from clues_engine.model.job import Job
 
 
@@ -24,8 +24,11 @@ class Simulated:
     def read_ended(self, since: float) -> list[Job]:
         return [job for job in self.read().ended if (job.end_at or 0) >= since]
 
-    def read_nodes(self, names: Collection[str]) -> dict[str, Node]:
-        return {node.name: node for node in self.read().nodes if node.name in names}
+    def capture(self) -> dict[str, bytes]:
+        return {self._path.name: self._path.read_bytes()}
+
+    def advice(self) -> list[tuple[bool, str]]:
+        return []
 
     def close(self, names: Collection[str], reason: str) -> None:
         self._change(names, closed=True, ours=True, reason=reason)

@@ -53,6 +53,7 @@ class Node(Struct, frozen=True, kw_only=True):
     weight: int = 1  # the scheduler fills lighter nodes first
     hostname: str = ""
     address: str = ""
+    units: tuple[str, ...] = ()  # the manager's own parts of it: queue instances, vnodes or slots
     used_cpus: int = 0
     used_memory_mb: int = 0
     used_gres: tuple[Gres, ...] = ()
@@ -60,6 +61,7 @@ class Node(Struct, frozen=True, kw_only=True):
     only_configuring: bool = False  # none of that work has begun
     closed: bool = False  # drained, down or failing: takes no new job
     ours: bool = False  # drained, with a reason that starts with MARK
+    half_open: bool = False  # ours, and yet a job could start on it: in another manager, or after a boot
     responding: bool = True
     maintenance: bool = False
     planned: bool = False  # the scheduler means to start a waiting job here
@@ -69,10 +71,12 @@ class Node(Struct, frozen=True, kw_only=True):
     reason_at: float | None = None
     last_busy_at: float | None = None
     daemon_started_at: float | None = None
+    undated: bool = False  # no manager tells when its daemon started, so a boot cannot be seen
+    blind: str | None = None  # why we may not know all that it holds
 
     def is_heard(self) -> bool:
         """Stricter than ``responding``: a scheduler that has just restarted takes every node for alive."""
-        return self.responding and self.daemon_started_at is not None
+        return self.responding and (self.undated or self.daemon_started_at is not None)
 
 
 class Partition(Struct, frozen=True, kw_only=True):
@@ -116,17 +120,34 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     partitions: tuple[Partition, ...] = ()
     reservations: tuple[Reservation, ...] = ()
     licences: tuple[Licence, ...] = ()
+    # The nodes that meet each requirement which a connector has evaluated. Jobs name these as they do features.
+    selections: dict[str, tuple[str, ...]] = {}
     version: str = ""
     head_nodes: tuple[str, ...] = ()  # host names and addresses of the scheduler's own servers
+    counts_cpus: bool = True  # False where jobs take fractions of a CPU, which are then a generic resource
     counts_memory: bool = True  # jobs use memory up
     whole_cores: bool = True  # memory per CPU is charged for every thread of a core
     whole_nodes: bool = False  # a job gets every core of a node
     notice_s: float | None = 300  # how long a dead node can pass for alive; None if for ever
     blind: str | None = None  # why this view may be incomplete
+    # Where it was put together from the managers' own:
+    parts: tuple["Part", ...] = ()
+    unread: dict[str, str] = {}  # managers, each with its error
+
+    def blind_to(self, node: Node) -> str | None:
+        return node.blind if self.parts else self.blind
 
     def is_head(self, *names: str) -> bool:
         """Whether any of a machine's names or addresses is one of the scheduler's own servers."""
         return any(short_name(name) == short_name(head) for head in self.head_nodes for name in names if name)
+
+
+class Part(Struct, frozen=True, kw_only=True):
+    """One manager's view, in its own names and units."""
+
+    snapshot: Snapshot
+    names: dict[str, str]  # from its name for each node to the site's
+    prefix: str = ""  # what tells its jobs from the other managers'
 
 
 class Capture(Struct, frozen=True, kw_only=True):

@@ -105,6 +105,7 @@ class Job(Struct, frozen=True, kw_only=True, gc=False):
     id: str
     state: JobState
     request: Request = Request()
+    more: tuple[Request, ...] = ()  # what it needs besides, at the same time, on nodes of other kinds
     wait: Wait | None = None
     reason: str = ""  # the scheduler's own words
     priority: int = 0

@@ -2,11 +2,11 @@
 
 from enum import StrEnum
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from clues_engine.model.hours import Window
 from clues_engine.model.lending import Lending
-from clues_engine.model.scheduler import Access, SlurmAccess
+from clues_engine.model.scheduler import SLURM, Access, SlurmAccess
 from clues_engine.model.watts import TAURUS, PowerModel
 
 NODE_GROUP = "clues_nodes"
@@ -59,7 +59,8 @@ class Host(Struct, frozen=True, kw_only=True, omit_defaults=True):
     node_name: str  # in the scheduler
     address: str = ""  # where Ansible connects
     connects_locally: bool = False  # a module sent to this host would run on the controller
-    scheduled: bool = True
+    managers: tuple[str, ...] = (SLURM,)
+    node_names: tuple[tuple[str, str], ...] = ()  # for each manager that has another name for it
     pool: str | None = None
     pool_settings: PoolSettings = PoolSettings()
     power: Power = Power.NONE
@@ -78,6 +79,13 @@ class Host(Struct, frozen=True, kw_only=True, omit_defaults=True):
     link_mb_s: float | None = None
     dry_run: bool = False
     problem: str | None = None  # why its power cannot be reached; the other hosts go on
+
+    @property
+    def scheduled(self) -> bool:
+        return bool(self.managers)
+
+    def name_in(self, manager: str) -> str:
+        return dict(self.node_names).get(manager, self.node_name) if self.node_names else self.node_name
 
     @property
     def may_resume(self) -> bool:
@@ -122,4 +130,4 @@ class SiteSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
 class Site(Struct, frozen=True, kw_only=True):
     hosts: tuple[Host, ...]
     settings: SiteSettings = SiteSettings()
-    access: Access = SlurmAccess()
+    managers: dict[str, Access] = field(default_factory=lambda: {SLURM: SlurmAccess()})

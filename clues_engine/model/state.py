@@ -35,6 +35,7 @@ class Record(Struct, frozen=True, kw_only=True):
     seen_down: bool = False  # the scheduler has missed it since that stop
     awake_since: float | None = None
     idle_since: float | None = None  # only where the scheduler does not keep it
+    was_busy: bool | None = None  # at the last pass, where a hook waits for that to change
     boot_failures: int = 0
     stop_failures: int = 0
     distrusted: bool = False  # its BMC may be another machine's, so only an operator ends its quarantine

@@ -71,6 +71,7 @@ class Capacity:
         self.when_empty = [(Room.empty(shape), as_set(indexes)) for shape, indexes in by_shape.items()]
         self.most_cpus = max((shape.cpus for shape in shapes), default=0)
         self._features = {feature: as_set(indexes) for feature, indexes in by_feature.items()}
+        self._selections, self._selected = snapshot.selections, dict[int, int]()
         self._index_rooms()
 
     def _charge_partitions(self, snapshot: Snapshot) -> None:
@@ -115,6 +116,11 @@ class Capacity:
             if token in ("&", "|"):
                 right, left = stack.pop(), stack.pop()
                 stack.append(left & right if token == "&" else left | right)
+            elif (names := self._selections.get(token)) is not None:
+                # Many requirements share one set of nodes.
+                if id(names) not in self._selected:
+                    self._selected[id(names)] = self.named(names)
+                stack.append(self._selected[id(names)])
             else:
                 stack.append(self._features.get(token, 0))
         return stack[-1]

@@ -11,16 +11,15 @@ from clues_engine.model.state import Control, Mode, Pages, Phase, State
 from clues_engine.model.units import format_duration
 from clues_engine.power import explain, lending, vetoes
 from clues_engine.power.actions import Wishes, to_actions
-from clues_engine.power.capacity import Capacity, Tier
+from clues_engine.power.capacity import Tier
 from clues_engine.power.consolidation import node_to_empty
-from clues_engine.power.demand import Demand
 from clues_engine.power.eligibility import overlaps
 from clues_engine.power.hours import keeps_awake
+from clues_engine.power.placing import Placing
 from clues_engine.power.policy import Timeout
 from clues_engine.power.pools import Standing, pools_of, spares, standings
 from clues_engine.power.survey import Survey
 from clues_engine.power.tally import tally
-from clues_engine.power.tiers import tiers
 from clues_engine.power.upkeep import Chore, chores, goes_on_despite
 from clues_engine.power.view import View
 from clues_engine.power.waits import Waits
@@ -61,12 +60,8 @@ class _Decision:
             wanted={},
         )
         self._chores = {name: chores(view, self._context) for name, view in self._views.items()}
-        self._tiers = tiers(self._by_node, self._chores, self._context)
-        watts = {host.node_name: host.busy_watts for host in site.hosts if host.busy_watts}
-        self_waking = [name for name, view in self._by_node.items() if view.follows_slurm()]
-        boots = {view.node.name: count for name, count in state.boots.items() if (view := self._views.get(name))}
-        self._capacity = Capacity(snapshot, self._tiers, watts, self_waking, boots)
-        self._demand = Demand(snapshot, self._capacity, site.settings, state.stalls, moment.at)
+        placing = Placing(site, self._by_node, self._chores, self._context, state)
+        self._tiers, self._capacity, self._demand = placing.tiers, placing.capacity, placing.demand
         self._waits = Waits(snapshot, self._demand.jobs, state, moment.at)
         self._fates: dict[str, Fate] = {}
         self._learned: dict[str, Pages] = {}
@@ -269,7 +264,7 @@ class _Decision:
                     view, self._context, self._hands_off(view)
                 )
             else:
-                fates[host.name] = Fate(Reason.NOT_IN_SCHEDULER if host.scheduled else Reason.NO_SCHEDULER)
+                fates[host.name] = explain.unseen_fate(host, self._snapshot)
 
         for name, note in self._policy_notes.items():
             if (fate := fates[name]).reason in (Reason.IDLE, Reason.NOT_IDLE_LONG_ENOUGH, Reason.NOT_NEEDED):

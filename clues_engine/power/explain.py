@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 
 from clues_engine.checkpoint.calendar import windows_from
-from clues_engine.model.cluster import Saving
+from clues_engine.model.cluster import Saving, Snapshot
 from clues_engine.model.nodeset import fold
 from clues_engine.model.plan import Fate
 from clues_engine.model.reasons import Reason
+from clues_engine.model.site import Host
 from clues_engine.model.state import Mode, Phase
 from clues_engine.model.units import format_duration
 from clues_engine.power import vetoes
@@ -57,6 +58,12 @@ def resting_fate(view: View, context: vetoes.Context, hands_off: Fate | None) ->
     return Fate(Reason.BOOTING, f"{so_far}: {record.cause}")
 
 
+def unseen_fate(host: Host, snapshot: Snapshot) -> Fate:
+    if error := next((snapshot.unread[name] for name in host.managers if name in snapshot.unread), None):
+        return Fate(Reason.BLIND, error)
+    return Fate(Reason.NOT_IN_SCHEDULER if host.scheduled else Reason.NO_SCHEDULER)
+
+
 def _lent_again(view: View, now: float) -> str:
     lending, record = view.host.lending, view.record
     assert lending
@@ -84,7 +91,11 @@ def warnings(
         view = views.get(name)
         if view and view.host.problem:
             by_text[str(Fate(Reason.MISCONFIGURED, view.host.problem))].append(name)
-        elif fate.reason in _WORTH_A_WARNING or (view and view.record.phase is Phase.FOREIGN and view.record.error):
+        elif (
+            (fate.reason is Reason.BLIND and fate.detail not in (context.snapshot.blind or ""))
+            or fate.reason in _WORTH_A_WARNING
+            or (view and view.record.phase is Phase.FOREIGN and view.record.error)
+        ):
             by_text[str(fate)].append(name)
     by_text["closed with our mark, but not managed by this inventory, so never woken"] += strays
     by_text["closed by us and wanted back, but clues_dry_run is on"] += held_by_dry_run

@@ -1,5 +1,6 @@
 """Bring each node's record up to date with what the scheduler shows."""
 
+from math import inf
 from typing import Any
 
 from msgspec.structs import replace
@@ -19,6 +20,8 @@ _TIMES = ("since", "answered_at", "powered_at", "stopped_at", "awake_since", "id
 _OTHERS = "someone else's doing"
 # The times of one pass's steps may run a little ahead of the next pass's; more than this is a clock set back.
 _CLOCK_SLACK_S = 5
+# Of twice the scheduler's time-out.
+_STALE_SHARE = 0.6
 
 
 class Survey:
@@ -29,7 +32,7 @@ class Survey:
         self.views: list[View] = []
         self._now = now
         # Twice the scheduler's own time-out, after which an answer cannot be a stale one.
-        self._notice_s = float("inf") if snapshot.notice_s is None else 2 * snapshot.notice_s
+        self._notice_s = inf if snapshot.notice_s is None else 2 * snapshot.notice_s
         nodes = {node.name: node for node in snapshot.nodes}
         follower, lender = (
             Follower(self._move, now, knows_the_past=state.observed_at is not None),
@@ -59,6 +62,9 @@ class Survey:
 
     def _advance(self, view: View) -> None:
         node = view.node
+        # The manager that we cannot read may be the one in which someone else closed it.
+        if node.blind and node.ours and view.record.phase is Phase.FOREIGN:
+            return
         # Someone asked a sleeping node to reboot. Waking it is that reboot.
         will_reboot = node.condition is Condition.REBOOTING and not node.is_heard()
         if not node.ours or (node.condition and not will_reboot):
@@ -115,7 +121,7 @@ class Survey:
         marked_at = min(node.reason_at or self._now, self._now)
         known: dict[str, Any] = {"daemon_started_at": node.daemon_started_at, "seen_down": False, "was_cut": False}
         known |= {"cause": "found with our mark", "powered": None, "powered_at": None, "stopped_at": marked_at}
-        if node.busy and node.responding:
+        if (node.busy and node.responding) or (node.half_open and node.is_heard()):
             self._move(view, Event.FOUND_UP, **known)
         elif not node.is_heard():
             self._move(view, Event.FOUND_ASLEEP, **known)
@@ -157,9 +163,13 @@ class Survey:
     def _booting(self, view: View) -> None:
         timeout_s = view.host.pool_settings.boot_timeout_s
         age_s = view.phase_age_s(self._now)
+        # It was woken before its manager had missed it, and only time can tell its answer from a stale one.
+        in_doubt = view.node.undated and view.node.is_heard() and not view.record.seen_down and self._notice_s < inf
+        if in_doubt and age_s >= _STALE_SHARE * self._notice_s:
+            view.record, in_doubt = replace(view.record, seen_down=True), False
         if view.is_back() and not view.needs_check():
             self._move(view, Event.CAME_UP)
-        elif age_s >= timeout_s:
+        elif age_s >= timeout_s and not in_doubt:
             # Passes may be far apart, so a node that may be back gets one check after its time-out.
             checked_late = (view.record.answered_at or 0) >= (view.record.since or 0) + timeout_s
             if checked_late or not view.is_worth_checking():

@@ -1,8 +1,8 @@
 """How far each node is from taking a job."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
-from clues_engine.model.cluster import Condition, Saving
+from clues_engine.model.cluster import Condition, Node, Saving
 from clues_engine.model.state import Phase
 from clues_engine.power import vetoes
 from clues_engine.power.capacity import Tier
@@ -14,10 +14,12 @@ _BY_PHASE |= {Phase.WINDING_DOWN: Tier.READY, Phase.RELEASED: Tier.READY}
 _BY_SAVING = {Saving.STOPPING: Tier.STOPPING, Saving.WAKE_ASKED: Tier.BOOTING, Saving.BOOTING: Tier.BOOTING}
 
 
-def tiers(by_node: Mapping[str, View], chores: Mapping[str, list[Chore]], context: vetoes.Context) -> dict[str, Tier]:
+def tiers(
+    nodes: Iterable[Node], by_node: Mapping[str, View], chores: Mapping[str, list[Chore]], context: vetoes.Context
+) -> dict[str, Tier]:
     """By the scheduler's name, for the nodes that can take jobs at all, ours or not."""
     found = {}
-    for node in context.snapshot.nodes:
+    for node in nodes:
         view = by_node.get(node.name)
         if view and view.record.phase is not Phase.FOREIGN:
             if (tier := _tier(view, chores[view.host.name], context)) is not None:

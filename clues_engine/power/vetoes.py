@@ -59,8 +59,8 @@ def _distrusted(view: View, _: Context) -> Fate | None:
     return Fate(Reason.QUARANTINED, view.record.error) if view.record.distrusted else None
 
 
-def _blind(_: View, context: Context) -> Fate | None:
-    return Fate(Reason.BLIND, context.snapshot.blind) if context.snapshot.blind else None
+def _blind(view: View, context: Context) -> Fate | None:
+    return Fate(Reason.BLIND, why) if (why := context.snapshot.blind_to(view.node)) else None
 
 
 def _maintenance(view: View, _: Context) -> Fate | None:

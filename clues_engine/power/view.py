@@ -23,7 +23,7 @@ class View(Struct):
 
     def is_back(self) -> bool:
         """Whether the node has provably come up since it was stopped. A dead node passes for alive for a while."""
-        resumed = self.record.seen_down and self.host.may_resume
+        resumed = self.record.seen_down and (self.host.may_resume or self.node.undated)
         return self.node.is_heard() and (resumed or self.has_new_daemon())
 
     def has_new_daemon(self) -> bool:

@@ -20,7 +20,7 @@ _NODE = (
         "used_memory_mb",
         "used_gres",
     ),
-    *("busy", "closed", "ours", "responding", "condition", "reason", "last_busy_at"),
+    *("busy", "closed", "ours", "responding", "condition", "reason", "last_busy_at", "units"),
 )
 _JOB = (
     "id",
@@ -53,7 +53,10 @@ def _pick(item: object, keys: Iterable[str]) -> dict[str, Any]:
 def snapshot_json(snapshot: Snapshot) -> dict[str, Any]:
     return {
         "nodes": [_pick(node, _NODE) for node in snapshot.nodes],
-        "jobs": [_pick(job, _JOB) | _pick(job.request, _REQUEST) for job in snapshot.jobs],
+        "jobs": [
+            _pick(job, _JOB) | _pick(job.request, _REQUEST) | {"more": [_pick(each, _REQUEST) for each in job.more]}
+            for job in snapshot.jobs
+        ],
         "partitions": [_pick(partition, _PARTITION) for partition in snapshot.partitions],
         "reservations": [_pick(reservation, _RESERVATION) for reservation in snapshot.reservations],
         "licences": [_pick(licence, _LICENCE) for licence in snapshot.licences],

@@ -8,10 +8,10 @@ from typing import Any
 
 from clues_engine.model.errors import InputError
 from clues_engine.model.nodeset import MAX_NODES, fold
-from clues_engine.model.scheduler import SlurmAccess
 from clues_engine.model.site import NODE_GROUP, Host, PoolSettings, Power, Site, SiteSettings, Sleep, SlurmMode
 from clues_engine.site.energy import POLICY_VALUES, policy_settings, power_model, with_usual_forecast
 from clues_engine.site.lending import lending_of
+from clues_engine.site.managers import accesses, check_host
 from clues_engine.site.reach import ADDRESSES, Outlet, missing, outlets
 from clues_engine.site.setting import Scope
 from clues_engine.site.settings import DEFAULTS, SETTINGS
@@ -40,7 +40,7 @@ def build_site(names: Sequence[str], hostvars: Mapping[str, Mapping[str, Any]]) 
             faults[fault.problem].append(name)
     _refuse(faults or builder.undefined_for_all())
     builder.check_relays(hostvars)
-    return builder.site()
+    return builder.site(hostvars)
 
 
 def _refuse(faults: Mapping[str, list[str]]) -> None:
@@ -83,8 +83,11 @@ class _Builder:
                     )
         self._chooses_policy |= not POLICY_VALUES.isdisjoint(given)
         self._check_pool(host)
+        check_host(host)
         if host.scheduled:
             self._own(host, Outlet("clues_node_name", host.node_name))
+        for manager in host.managers:
+            self._own(host, Outlet(f"its name in {manager}", host.name_in(manager)))
         # Sleeping one of two hosts that share a switch would kill the other's jobs.
         for outlet in outlets(host, settings):
             self._own(host, outlet)
@@ -134,16 +137,11 @@ class _Builder:
                 fault = remedy if relay in sleepers else "which is not in the inventory; add it"
                 raise BadVariable(host.name, f"clues_wol_relay is {relay}, {fault}")
 
-    def site(self) -> Site:
+    def site(self, hostvars: Mapping[str, Mapping[str, Any]]) -> Site:
         settings = DEFAULTS | {name: value for name, (value, _) in self._site_values.items()}
-        access = SlurmAccess(
-            bin_dir=settings["clues_slurm_bin_dir"],
-            conf=settings["clues_slurm_conf"],
-            sudo=settings["clues_slurm_sudo"],
-            timeout_s=settings["clues_scheduler_timeout"],
-        )
+        managers = accesses(self._hosts, settings, hostvars)
         hosts = self._hosts if self._chooses_policy else map(with_usual_forecast, self._hosts)
-        return Site(hosts=tuple(hosts), settings=SiteSettings(**_fields(SiteSettings, settings)), access=access)
+        return Site(hosts=tuple(hosts), settings=SiteSettings(**_fields(SiteSettings, settings)), managers=managers)
 
 
 def _fields(struct: type[PoolSettings | SiteSettings], settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -198,7 +196,8 @@ def _host(variables: Variables, settings: Mapping[str, Any], no_address: str | N
         node_name=settings["clues_node_name"] or variables.host,
         address=address,
         connects_locally=is_local or (bool(_LOOPBACK.fullmatch(address)) and _port(variables) == "22"),
-        scheduled=bool(settings["clues_lrms"]),
+        managers=settings["clues_lrms"],
+        node_names=tuple((settings["clues_node_names"] or {}).items()),
         pool=settings["clues_pool"],
         pool_settings=PoolSettings(**_fields(PoolSettings, {**settings, **policy_settings(variables, settings)})),
         power=power,

@@ -2,12 +2,13 @@
 
 import json
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 from itertools import filterfalse, groupby
 
 from clues_engine.model.cluster import Node, Snapshot
-from clues_engine.model.nodeset import fold
+from clues_engine.model.errors import InputError
+from clues_engine.model.nodeset import fold, short_name
 
 _NUMBERED = re.compile(r"(.*?)(\d+)(\D*)")
 
@@ -19,7 +20,7 @@ _TEMPLATE = """\
   vars:
     # Decide and report, but touch nothing. Set it to false once the plans look right.
     clues_dry_run: true
-    clues_lrms: slurm
+    clues_lrms: {managers}
 {controller}
     # How long a job may wait for a boot, on average. For a fixed timeout, set clues_idle_time in its place.
     clues_delay_budget: 30s
@@ -33,27 +34,52 @@ _TEMPLATE = """\
 """
 
 
-def draft(nodes: Iterable[Node], heads: Iterable[str], controller: Mapping[str, str]) -> str:
+def draft(views: Mapping[str, Snapshot], controller: Mapping[str, object]) -> str:
     """``controller`` holds the settings that tie the site to this machine, such as the store's address."""
+    members: dict[str, dict[str, Node]] = defaultdict(dict)
+    heads = set()
+    for manager, view in views.items():
+        # Managers that share a machine often differ on whether its name has the domain.
+        known = Counter(map(short_name, members))
+        earlier = {short_name(name): name for name in members if known[short_name(name)] == 1}
+        for node in view.nodes:
+            alike = earlier.get(short_name(node.name), node.name)
+            name = alike if "." not in alike or "." not in node.name else node.name
+            members[name][manager] = node
+            if view.is_head(node.name, node.hostname, node.address):
+                heads.add(name)
     kinds = defaultdict(list)
-    for node in nodes:
-        gres = "".join(f", {each.count} {each.type or each.name}" for each in node.gres)
-        kind = f"{node.cpus} CPUs, {node.memory_mb} MB{gres}; in {', '.join(node.partitions) or 'no partition'}"
-        kinds["".join(char if char.isprintable() else " " for char in kind)].append(node.name)
-    taken = {name for names in kinds.values() for name in names}
-    groups = []
-    for number, (kind, names) in enumerate(kinds.items(), 1):
-        groups += [f"    {_unused(f'nodes_{number}', taken)}:  # {kind}", "      hosts:"]
+    for name, share in members.items():
+        if name not in heads:
+            kinds[_kind(next(iter(share.values()))), tuple(share)].append(name)
+    if not kinds:
+        raise InputError("the scheduler has no compute node to manage")
+    usual = next(iter(kinds))[1]
+    taken, groups = set(members), []
+    for number, ((kind, managers), names) in enumerate(kinds.items(), 1):
+        groups += [f"    {_unused(f'nodes_{number}', taken)}:  # {kind}"]
+        groups += [f"      vars: {{clues_lrms: {_listed(managers)}}}"] if managers != usual else []
+        groups += ["      hosts:"]
         groups += [f"        {json.dumps(each)}:" for each in _ranges(list(filter(_is_host_name, names)))]
         for name in filterfalse(_is_host_name, names):
             alias = _unused("node-" + re.sub(r"\W", "-", name, flags=re.ASCII), taken)
-            groups.append(f"        {alias}: {{clues_node_name: {_quoted(name)}}}")
-    left_out = fold(heads)
+            groups.append(f"        {alias}: {{clues_node_name: {literal(name)}}}")
     return _TEMPLATE.format(
-        note=f"# Left out, as the scheduler runs there: {left_out}\n" if left_out else "",
+        note=f"# Left out, as the scheduler runs there: {fold(heads)}\n" if heads else "",
         groups="\n".join(groups),
-        controller="".join(f"    {name}: {_quoted(value)}\n" for name, value in controller.items()),
+        managers=_listed(usual),
+        controller="".join(f"    {name}: {literal(value)}\n" for name, value in controller.items()),
     )
+
+
+def _kind(node: Node) -> str:
+    gres = "".join(f", {each.count} {each.type or each.name}" for each in node.gres)
+    kind = f"{node.cpus} CPUs, {node.memory_mb} MB{gres}; in {', '.join(node.partitions) or 'no partition'}"
+    return "".join(char if char.isprintable() else " " for char in kind)
+
+
+def _listed(managers: tuple[str, ...]) -> str:
+    return managers[0] if len(managers) == 1 else f"[{', '.join(managers)}]"
 
 
 def _is_host_name(name: str) -> bool:
@@ -68,14 +94,15 @@ def _unused(name: str, taken: set[str]) -> str:
     return name
 
 
-def _quoted(text: str) -> str:
-    """Text that neither YAML nor Jinja changes."""
-    return json.dumps(re.sub(r"\{(?=[{%#])", "{{ '{' }}", text), ensure_ascii=False)
-
-
-def split_heads(snapshot: Snapshot) -> tuple[list[Node], list[str]]:
-    heads = [node.name for node in snapshot.nodes if snapshot.is_head(node.name, node.hostname, node.address)]
-    return [node for node in snapshot.nodes if node.name not in heads], heads
+def literal(value: object) -> str:
+    """A value on one line, in a form that neither YAML nor Jinja changes."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{literal(key)}: {literal(each)}" for key, each in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(literal, value))}]"
+    if isinstance(value, str):
+        value = re.sub(r"\{(?=[{%#])", "{{ '{' }}", value)
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _ranges(names: list[str]) -> list[str]:

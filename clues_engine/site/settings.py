@@ -7,6 +7,7 @@ from ansible_collections.clues.energy.plugins.module_utils.mac import parse_mac,
 from clues_engine.model.site import Power, Sleep, SlurmMode
 from clues_engine.site import values
 from clues_engine.site.lending_settings import CHECKPOINTS, WORKSTATIONS
+from clues_engine.site.manager_settings import MANAGERS
 from clues_engine.site.setting import Scope, Setting
 
 
@@ -24,16 +25,12 @@ _FIGURES = (
 SECTIONS: dict[str, dict[str, Setting]] = {
     "Nodes": {
         "clues_dry_run": Setting(_HOST, values.boolean, "false", "Decide and report, but touch nothing."),
-        "clues_lrms": Setting(
-            _HOST, values.managers, "slurm", "The resource manager: `slurm`, or `none` for a host that is left alone."
-        ),
         "clues_slurm_mode": Setting(
             _POOL,
             lambda value: SlurmMode(values.one_of(*SlurmMode)(value)),
             "drain",
             "`drain` needs no change to slurm.conf. [`native`](native.md) goes through Slurm's own power saving.",
         ),
-        "clues_node_name": Setting(_HOST, values.text, "(inventory name)", "The node's name in the scheduler."),
         "clues_pool": Setting(
             _HOST,
             values.text,
@@ -57,6 +54,7 @@ SECTIONS: dict[str, dict[str, Setting]] = {
         "clues_stop_time": Setting(_HOST, values.duration, "6s", "How long a stop usually takes."),
         "clues_cpus": Setting(_HOST, values.limit, "(from the trace)", "The node's CPUs, for `clues replay -i`."),
     },
+    "Resource managers": MANAGERS,
     "When to sleep": {
         "clues_policy": Setting(
             _POOL,
@@ -109,7 +107,7 @@ SECTIONS: dict[str, dict[str, Setting]] = {
             "5m",
             "How long a job may seem to fit on awake nodes without starting, before more nodes are woken for it.",
         ),
-        "clues_ignore_queues": Setting(_SITE, values.names, "(none)", "Partitions whose jobs wake nothing."),
+        "clues_ignore_queues": Setting(_SITE, values.names, "(none)", "Partitions or queues whose jobs wake nothing."),
         "clues_ignore_qos": Setting(_SITE, values.names, "(none)", "Qualities of service whose jobs wake nothing."),
         "clues_ignore_accounts": Setting(_SITE, values.names, "(none)", "Accounts whose jobs wake nothing."),
         "clues_ignore_users": Setting(_SITE, values.names, "(none)", "Users whose jobs wake nothing."),
@@ -267,14 +265,6 @@ SECTIONS: dict[str, dict[str, Setting]] = {
         "clues_inventory_max_age": Setting(
             _SITE, values.duration, "5m", "How long a dynamic inventory's answer is kept."
         ),
-        "clues_scheduler_timeout": Setting(
-            _SITE, values.positive_duration, "30s", "How long one scheduler command may take."
-        ),
-        "clues_slurm_bin_dir": Setting(
-            _SITE, values.absolute_path, "(on `PATH`)", "Where `scontrol` and `squeue` are."
-        ),
-        "clues_slurm_conf": Setting(_SITE, values.absolute_path, "(Slurm's own)", "The path of slurm.conf."),
-        "clues_slurm_sudo": Setting(_SITE, values.boolean, "false", "Run Slurm's commands through `sudo -n`."),
     },
 }
 

@@ -110,10 +110,6 @@ def names(value: object) -> tuple[str, ...]:
     return tuple(name for item in items if (name := text(item)))
 
 
-def managers(value: object) -> tuple[str, ...]:
-    return tuple(name for item in names(value) if (name := one_of("slurm", "none")(item)) != "none")
-
-
 def command(value: object) -> list[str]:
     try:
         words = [secret(word) for word in value] if isinstance(value, list | tuple) else shlex.split(text(value))

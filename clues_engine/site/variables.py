@@ -13,7 +13,7 @@ from clues_engine.site.settings import DEFAULTS, SETTINGS
 from clues_engine.site.source import vault_remedy
 
 # Their defaults let us act, so a value that came out empty must not fall back to them.
-_NEVER_EMPTY = {"clues_dry_run": "true or false", "clues_lrms": "slurm, or none in lower case"}
+_NEVER_EMPTY = {"clues_dry_run": "true or false", "clues_lrms": "a manager such as slurm, or none in lower case"}
 _PREFIXES = ("clues", "clue", "cluse", "cules", "clus", "cluess")
 
 

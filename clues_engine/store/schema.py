@@ -2,7 +2,7 @@
 
 from sqlalchemy import Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text, false
 
-REVISION = "0003"
+REVISION = "0004"
 
 metadata = MetaData()
 
@@ -29,6 +29,15 @@ nodes = Table(
     Column("error", Text, nullable=False),
     Column("marked", Boolean, nullable=False, server_default=false()),
     *(Column(name, Double) for name in ("lent_until", "release_by", "owner_at", "not_before")),
+    Column("was_busy", Boolean),
+)
+
+memos = Table(
+    "memos",
+    metadata,
+    Column("scope", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("data", Text, nullable=False),
 )
 
 # Apart from `nodes`, so that a pass never overwrites what an operator says while it runs.

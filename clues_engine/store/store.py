@@ -4,6 +4,7 @@ import secrets
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -15,6 +16,7 @@ from clues_engine.model.state import Control, Entry, Mode, Pages, PassResult, Re
 from clues_engine.store import ledger, schema
 from clues_engine.store.database import Database, StoreError, location
 from clues_engine.store.holder import Holder
+from clues_engine.store.memos import Memos
 
 # Every write renews it. A holder that was killed on this machine is not waited for at all.
 LEASE_S = 900
@@ -82,6 +84,10 @@ class Store:
                 pools[pool][page] = data
         return dict(pools)
 
+    def memos(self, scope: str, token: str | None = None) -> Memos:
+        """Only the holder of the lease's token changes them for good."""
+        return Memos(self._database, scope, partial(_hold, token) if token else None)
+
     def last_pass(self) -> PassResult | None:
         with self._database.transaction(write=False) as connection:
             site = connection.execute(select(schema.site)).one()
@@ -144,9 +150,7 @@ class Store:
     ) -> None:
         """Write in one transaction, and only while the lease is still ours."""
         with self._database.transaction(write=True) as connection:
-            renewal = update(schema.lease).where(schema.lease.c.token == token).values(expires_at=time.time() + LEASE_S)
-            if not connection.execute(renewal).rowcount:
-                raise StoreError("this pass no longer holds the lease, so it stops; the next pass carries on")
+            _hold(token, connection)
             _replace(connection, schema.nodes, {name: asdict(record) for name, record in records.items()})
             _append(connection, entries, token)
             if stalls is not None:
@@ -188,6 +192,12 @@ class Store:
         with self._database.transaction(write=True) as connection:
             _replace(connection, schema.disabled, dict.fromkeys(names, None if note is None else {"note": note}))
             _append(connection, entries, None)
+
+
+def _hold(token: str, connection: Connection) -> None:
+    renewal = update(schema.lease).where(schema.lease.c.token == token).values(expires_at=time.time() + LEASE_S)
+    if not connection.execute(renewal).rowcount:
+        raise StoreError("this pass no longer holds the lease, so it stops; the next pass carries on")
 
 
 def _records(connection: Connection, query: Select[Any]) -> dict[str, Record]:

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from clues_engine.lrms import process
+from clues_engine.lrms.managers import Managers
+from clues_engine.lrms.saved import save
 from clues_engine.lrms.slurm import Slurm, read_capture
 from clues_engine.lrms.slurm.power_saving import PowerSaving
 from clues_engine.model.errors import SchedulerError
@@ -55,6 +57,9 @@ class StandIn:
             licenses="No licenses configured in Slurm.\n",
         )
         self.slurm = Slurm(SlurmAccess(bin_dir=str(folder)))
+
+    def capture(self, folder):
+        return save(folder, Managers({"slurm": SlurmAccess(bin_dir=str(self.folder))}), ["slurm"])
 
     def does(self, **scripts):
         for name, script in scripts.items():
@@ -108,13 +113,13 @@ def test_half_printed_queue_is_an_error(fake, through, message):
     fake.says(jobs=job(1) + job(2, state="SUSPENDED", nodes="n2"))
     fake.queue("1 PENDING\n2 SUSPENDED n2\n", through)
     with pytest.raises(SchedulerError, match=message):
-        fake.slurm.read_nodes(["n2"])
+        fake.slurm.read(["n2"])
 
 
 def test_job_that_ends_between_two_listings_is_no_error(fake):
     fake.says(jobs=job(1, state="RUNNING", nodes="n1"), busy=node("n1", used=1, state="MIXED") + node("n2"))
     fake.does(nodes="cat busy.out; cp nodes.out busy.out")
-    assert not fake.slurm.read_nodes(["n1"])["n1"].busy
+    assert not fake.slurm.read(["n1"]).nodes[0].busy
 
 
 def test_allocated_node_with_no_job_on_two_reads_is_an_error(fake):
@@ -235,15 +240,15 @@ def test_capture_replaces_an_earlier_one_and_holds_no_secret(fake, tmp_path):
     folder.mkdir()
     (folder / "squeue.json").write_text("stale")
     (folder / "notes.txt").write_text("mine")
-    written = fake.slurm.capture(folder)
+    written = fake.capture(folder)
     assert set(folder.iterdir()) == {*written, folder / "notes.txt"}
     assert not any("hunter2" in path.read_text() for path in written)
     assert [job.id for job in read_capture(folder).snapshot.jobs] == ["1"]
 
 
 def test_failed_capture_leaves_the_earlier_one(fake, tmp_path):
-    before = {path: path.read_bytes() for path in fake.slurm.capture(tmp_path / "capture")}
+    before = {path: path.read_bytes() for path in fake.capture(tmp_path / "capture")}
     fake.does(jobs="exit 1")
     with pytest.raises(SchedulerError):
-        fake.slurm.capture(tmp_path / "capture")
+        fake.capture(tmp_path / "capture")
     assert {path: path.read_bytes() for path in before} == before

@@ -6,7 +6,7 @@ import time
 import msgspec
 
 from clues_engine.lrms.slurm import read_capture, read_files
-from clues_engine.model.cluster import Node, Snapshot
+from clues_engine.model.cluster import Snapshot
 from clues_engine.model.job import FeatureChoice, Gres, Request, Wait
 from tests.lab.rig import NodeSpec
 
@@ -22,6 +22,8 @@ PARTITIONS = {"batch": "Nodes=ALL Default=YES", "secret": "Nodes=n4 Hidden=YES"}
 DRIVER = """
 import sys, msgspec
 from pathlib import Path
+from clues_engine.lrms.managers import Managers
+from clues_engine.lrms.saved import save
 from clues_engine.lrms.slurm import Slurm
 from clues_engine.model.scheduler import SlurmAccess
 slurm = Slurm(SlurmAccess(sudo={sudo}))
@@ -119,7 +121,12 @@ def test_live_json_and_text_readers_all_see_what_was_asked_for(start_lab):
     per_gpu = submit("--gpus=2 --ntasks-per-gpu=2")
 
     zone = {"TZ": "XXX-5:30", "SQUEUE_USERS": "root", "SLURM_TIME_FORMAT": "relative"}
-    live, _ = ask(lab, "(slurm.read(), len(slurm.capture(Path('saved'))))", tuple[Snapshot, int], env=zone)
+    live, _ = ask(
+        lab,
+        "(slurm.read(), len(save(Path('saved'), Managers({'slurm': SlurmAccess()}), ['slurm'])))",
+        tuple[Snapshot, int],
+        env=zone,
+    )
     saved = read_capture(lab.dir / "saved")
     text = read_files([lab.dir / "saved/scontrol-jobs.txt"])
     assert (saved.utc_offset_s, saved.snapshot.blind) == (19800, None)
@@ -172,13 +179,13 @@ def test_service_account_closes_reads_and_opens_through_sudo(start_lab):
     snapshot, advice = ask(lab, "(slurm.read(), slurm.advice())", tuple[Snapshot, list[tuple[bool, str]]], user="clues")
     assert "PrivateData hides jobs" in snapshot.blind
     assert [ok for ok, _ in advice] == [True, False, False, True, True]
-    for call, words in {"read_nodes(['n4'])": "PrivateData", "close(['n4'], 'clues: x')": "Invalid user id"}.items():
-        code = DRIVER.format(call=f"slurm.{call}", sudo=False)
-        assert words in lab.run("python", "-c", code, user="clues", check=False).stderr
+    code = DRIVER.format(call="slurm.close(['n4'], 'clues: x')", sudo=False)
+    assert "Invalid user id" in lab.run("python", "-c", code, user="clues", check=False).stderr
 
     started = time.time()
-    call = """(slurm.close(['n1', 'n4'], 'clues: "idle"'), slurm.read_nodes(['n1', 'n4']), slurm.advice())"""
-    _, nodes, advice = ask(lab, call, tuple[None, dict[str, Node], list[tuple[bool, str]]], sudo=True, user="clues")
+    call = """(slurm.close(['n1', 'n4'], 'clues: "idle"'), slurm.read(['n1', 'n4']), slurm.advice())"""
+    _, snapshot, advice = ask(lab, call, tuple[None, Snapshot, list[tuple[bool, str]]], sudo=True, user="clues")
+    nodes = {node.name: node for node in snapshot.nodes if node.closed}
     assert [(node.ours, node.busy, node.reason) for node in nodes.values()] == [
         (True, False, 'clues: "idle"'),
         (True, True, 'clues: "idle"'),

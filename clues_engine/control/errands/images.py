@@ -5,8 +5,8 @@ from collections.abc import Collection
 from typing import Any
 
 from clues_engine.control.errands.links import Links, Message
-from clues_engine.control.observe import read_scheduler
 from clues_engine.control.work import Work
+from clues_engine.lrms.managers import Managers
 from clues_engine.lrms.slurm import Slurm
 from clues_engine.lrms.slurm.moves import Moves
 from clues_engine.model.cluster import Saving
@@ -90,7 +90,8 @@ def hosts_with_a_store(site: Site, limit: Collection[str] | None) -> list[str]:
     hosts = [host for host in site.hosts if host.keeps_images and (limit is None or host.name in limit)]
     if not hosts:
         raise InputError("none of these hosts has a store; set clues_checkpoint_store")
-    up = {node.name for node in read_scheduler(site).nodes if node.is_heard() and node.saving is not Saving.STOPPING}
+    nodes = Managers(site.managers).read(site.hosts).nodes
+    up = {node.name for node in nodes if node.is_heard() and node.saving is not Saving.STOPPING}
     if not (awake := [host for host in hosts if host.node_name in up]):
         raise CluesError(
             f"the store is reached through a node, and none is awake; run `clues poweron --wait {hosts[0].name}`"

@@ -12,7 +12,7 @@ from clues_engine.lrms.slurm.moves import Moves, Running
 from clues_engine.model.errand import Handover, JobEnd, Migration
 from clues_engine.model.errors import InputError, SchedulerError
 from clues_engine.model.nodeset import fold
-from clues_engine.model.scheduler import SlurmAccess
+from clues_engine.model.scheduler import SLURM, SlurmAccess
 from clues_engine.model.site import Site
 from clues_engine.power.consolidation import has_another_place
 
@@ -76,9 +76,9 @@ def _move(moves: Moves, job: Running, to: str | None) -> JobEnd:
 
 def prepare(site: Site, job: str, to: str | None, within_s: float) -> tuple[list[str], Migration]:
     """The hosts of a job that an operator names, and the errand that moves it."""
-    if not isinstance(site.access, SlurmAccess):
+    if not isinstance(access := site.managers[SLURM], SlurmAccess):
         raise InputError("only Slurm's jobs can be moved")
-    found = next((each for each in Moves(site.access).running().values() if job in (each.id, each.alias)), None)
+    found = next((each for each in Moves(access).running().values() if job in (each.id, each.alias)), None)
     if found is None:
         raise InputError(f"no running job has the id {job!r}")
     names = [host.name for host in site.hosts if host.node_name in found.nodes and host.keeps_images]
@@ -87,7 +87,7 @@ def prepare(site: Site, job: str, to: str | None, within_s: float) -> tuple[list
     target = next((host for host in site.hosts if to in (host.name, host.node_name)), None)
     if to and (target is None or not target.keeps_images or target.node_name in found.nodes):
         raise InputError(f"--to cannot be {to!r}; name another managed host that has clues_checkpoint_store")
-    if nowhere := _nowhere_to_go(site.access, [found], target.node_name if target else None):
+    if nowhere := _nowhere_to_go(access, [found], target.node_name if target else None):
         raise InputError(f"{nowhere}, so it is left where it is")
     return names, Migration(jobs=(found.id,), within_s=within_s, to=target.node_name if target else None)
 

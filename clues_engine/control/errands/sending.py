@@ -22,7 +22,7 @@ def work_for(site: Site, names: Collection[str], errand: Errand) -> Work:
     return Work(
         token="",
         state_url=site.settings.state_url or "",
-        access=site.access,
+        managers=site.managers,
         settings=site.settings,
         hosts={name: hosts[name] for name in names},
         hostnames={},

@@ -33,7 +33,7 @@ def _version(_: Commands, config: Config) -> Finding:
 
 
 def _may_drain(commands: Commands, config: Config) -> Finding:
-    account = rights.account_name()
+    account = commands.account()[0]
     if commands.access.sudo:
         # With --list, sudo only says whether it would run the command.
         done = commands.run("scontrol", "update", sudo_options=("--list",))

@@ -1,44 +1,24 @@
-"""Saving the scheduler's output, for `clues plan --from` and for bug reports."""
+"""Asking for the scheduler's output, for `clues plan --from` and for bug reports."""
 
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
-from pathlib import Path
 
 from clues_engine.lrms.slurm import commands as show
 from clues_engine.lrms.slurm import rights, text
 from clues_engine.lrms.slurm.config import Config, mask_secrets
-from clues_engine.lrms.slurm.files import SEES_ALL, SOURCES, TIME_FILE, VISIBILITY_FILE
+from clues_engine.lrms.slurm.files import SEES_ALL, TIME_FILE, VISIBILITY_FILE
 from clues_engine.lrms.slurm.job_text import read_jobs
 from clues_engine.lrms.slurm.replies import read_reply
 from clues_engine.lrms.slurm.values import Times
-from clues_engine.model.errors import InputError, SchedulerError
+from clues_engine.model.errors import SchedulerError
 from clues_engine.model.scheduler import SlurmAccess
 
 _FIRST_WITH_JSON = (21, 8)
 
 
-def save(access: SlurmAccess, directory: Path) -> list[Path]:
-    """Ask for everything before writing anything, so that a failure leaves an earlier capture as it was."""
-    contents = _collect(access)
-    try:
-        directory.mkdir(parents=True, exist_ok=True)
-        for name in {TIME_FILE, VISIBILITY_FILE}.union(*SOURCES.values()):
-            (directory / name).unlink(missing_ok=True)
-        for name, content in contents.items():
-            # Job listings hold users' command lines, and PrivateData may keep them from other users.
-            with open(directory / name, "x", encoding="utf-8", opener=partial(os.open, mode=0o600)) as file:
-                file.write(content)
-    except OSError as error:
-        raise InputError(
-            f"cannot write {error.filename or directory}: {error.strerror}; choose another folder"
-        ) from None
-    return [directory / name for name in contents]
-
-
-def _collect(access: SlurmAccess) -> dict[str, str]:
+def collect(access: SlurmAccess) -> dict[str, str]:
     # Each time carries its own offset, so those beyond a change of daylight saving read back right.
     commands = show.Commands(access, time_format="%FT%T%z")
     times = Times()

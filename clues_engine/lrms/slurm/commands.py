@@ -1,6 +1,8 @@
 """Running Slurm's own commands, so that nothing in the caller's environment changes what they print."""
 
 import os
+import pwd
+import re
 import shutil
 from collections.abc import Callable
 from typing import TypeVar
@@ -31,26 +33,39 @@ class Commands:
     def run(self, *command: str, sudo_options: tuple[str, ...] = ()) -> process.Finished:
         """Run a command, and leave its exit status to the caller."""
         access = self.access
-        env = {key: value for key, value in os.environ.items() if not key.startswith(_FILTERS)}
-        env |= {"SLURM_TIME_FORMAT": self._time_format, "SLURM_BITSTR_LEN": "0", "LC_ALL": "C"}
+        ours = {"SLURM_TIME_FORMAT": self._time_format, "SLURM_BITSTR_LEN": "0", "LC_ALL": "C"}
         if access.conf:
-            env["SLURM_CONF"] = access.conf
+            ours["SLURM_CONF"] = access.conf
+        env = {key: value for key, value in os.environ.items() if not key.startswith(_FILTERS)} | ours
         argv = [self._locate(command[0]), *command[1:]]
         if access.sudo:
             # If sudo may not keep SLURM_CONF it refuses, which is better than an answer from another cluster.
             keep = ["--preserve-env=SLURM_CONF"] if access.conf else []
             argv = ["sudo", "-n", *keep, *sudo_options, *argv]
+        if access.login:
+            argv = process.through(access.login, argv, ours)
         return process.run(argv, env=env, timeout_s=access.timeout_s, label=_label(command))
+
+    def account(self) -> tuple[str, int]:
+        """The name and number of the account that the commands start as."""
+        if not self.access.login:
+            try:
+                return pwd.getpwuid(os.geteuid()).pw_name, os.geteuid()
+            except KeyError:
+                return str(os.geteuid()), os.geteuid()
+        done = process.run([*self.access.login, "id"], env=os.environ, timeout_s=self.access.timeout_s, label="id")
+        if not (found := re.search(r"\buid=(\d+)\(([^)]+)", decode(done.stdout))):
+            raise SchedulerError(process.failure("id", done))
+        return found[2], int(found[1])
 
     def succeed(self, *command: str) -> process.Finished:
         done = self.run(*command)
         if done.status:
-            said = process.quote(done.stderr) or process.quote(done.stdout.strip().rpartition(b"\n")[2], 200)
-            how = f"exit status {done.status}" if done.status > 0 else f"signal {-done.status}"
-            hint = "; check sudoers, or unset clues_slurm_sudo" if said.startswith("sudo:") else ""
+            said = process.failure(_label(command), done)
+            hint = "; check sudoers, or unset clues_slurm_sudo" if done.stderr.startswith(b"sudo:") else ""
             if "configuration source" in said or "slurm.conf" in said:
                 hint = "; set clues_slurm_conf to the path of slurm.conf"
-            raise SchedulerError(f"`{_label(command)}` failed with {how}: {said or 'it printed no error'}{hint}")
+            raise SchedulerError(said + hint)
         return done
 
     def read(self, command: tuple[str, ...], parse: Callable[[str], Parsed]) -> Parsed:
@@ -66,6 +81,8 @@ class Commands:
 
     def _locate(self, name: str) -> str:
         folder = self.access.bin_dir
+        if self.access.login:
+            return f"{folder}/{name}" if folder else name
         if path := shutil.which(name, path=folder):
             return path
         raise SchedulerError(

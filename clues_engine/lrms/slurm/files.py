@@ -57,7 +57,7 @@ def read_capture(directory: Path) -> Capture:
             f"{directory} holds no saved Slurm nodes or jobs, such as scontrol-nodes.txt or squeue.json; "
             "fill it with `clues capture`"
         )
-    moment, times = _moment(directory, present)
+    moment, times = moment_of(directory, present)
     found = _read_best(directory, names, times)
     if found.jobs is not None:
         found.jobs = [job for job in found.jobs if job.state not in FINISHED]
@@ -74,7 +74,7 @@ def read_files(paths: Sequence[Path]) -> Snapshot:
     read = []
     for path in paths:
         if path.name not in (TIME_FILE, VISIBILITY_FILE):
-            times = _moment(path.parent, [path])[1] if (path.parent / TIME_FILE).is_file() else Times()
+            times = moment_of(path.parent, [path])[1] if (path.parent / TIME_FILE).is_file() else Times()
             read.append(_read(path, times))
     # Later entries win: sinfo's groups go first, and JSON, which cannot be forged, goes last.
     read.sort(key=lambda found: (not found.grouped, found.version != ""))
@@ -132,7 +132,7 @@ def _read_best(directory: Path, names: set[str], times: Times) -> Listing:
     return found
 
 
-def _moment(directory: Path, files: list[Path]) -> tuple[datetime, Times]:
+def moment_of(directory: Path, files: list[Path]) -> tuple[datetime, Times]:
     """When the output was saved, and a reader for the local times in it."""
     path = directory / TIME_FILE
     with _blaming(path):

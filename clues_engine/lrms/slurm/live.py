@@ -3,12 +3,11 @@
 import re
 from collections.abc import Collection, Iterator
 from functools import partial
-from pathlib import Path
 
 from clues_engine.lrms.slurm import commands as show
 from clues_engine.lrms.slurm import rights, text
 from clues_engine.lrms.slurm.advice import advise
-from clues_engine.lrms.slurm.capture import save
+from clues_engine.lrms.slurm.capture import collect
 from clues_engine.lrms.slurm.config import Config
 from clues_engine.lrms.slurm.ended import read_ended
 from clues_engine.lrms.slurm.listing import Listing
@@ -61,14 +60,6 @@ class Slurm:
     def read_ended(self, since: float) -> list[Job]:
         return read_ended(self._commands, since)
 
-    def read_nodes(self, names: Collection[str]) -> dict[str, Node]:
-        """Sleeping rests on this answer, so it passes every check of a full read. Unknown names are left out."""
-        wanted = set(names)
-        snapshot = self.read(wanted)
-        if snapshot.blind:
-            raise SchedulerError(snapshot.blind)
-        return {node.name: node for node in snapshot.nodes if node.name in wanted}
-
     def close(self, names: Collection[str], reason: str) -> None:
         # scontrol strips one pair of quotes, and would print a second line of the reason as if it were fields.
         quoted = '"{}"'.format(" ".join(reason.split()))
@@ -115,9 +106,8 @@ class Slurm:
     def config(self) -> Config:
         return self._commands.read(show.SHOW_CONFIG, Config)
 
-    def capture(self, directory: Path) -> list[Path]:
-        """Save the scheduler's output for ``read_capture``, in place of any earlier capture there."""
-        return save(self._commands.access, directory)
+    def capture(self) -> dict[str, bytes]:
+        return {name: text.encode() for name, text in collect(self._commands.access).items()}
 
     def advice(self, native: PowerSaving | None = None) -> list[tuple[bool, str]]:
         """For each check, whether it passed, and a sentence that holds the remedy if it did not."""

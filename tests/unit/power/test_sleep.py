@@ -41,7 +41,7 @@ SAFETY = {
     Reason.NO_POWER_METHOD: (idle("n1"), {"power": Power.NONE}),
     Reason.MISCONFIGURED: (idle("n1"), {"problem": "set clues_bmc_address"}),
     Reason.BLIND: (idle("n1"), {"blind": "PrivateData"}),
-    Reason.NO_SCHEDULER: (idle("n1"), {"scheduled": False}),
+    Reason.NO_SCHEDULER: (idle("n1"), {"managers": ()}),
     Reason.NOT_IN_SCHEDULER: (idle("n1"), {"node_name": "other"}),
 }
 POLICY = {

@@ -1,32 +1,13 @@
-"""OpenSSH's arguments for a host, as Ansible's ssh connection would read them from the inventory and ansible.cfg."""
+"""Running a command as root on a node, by the inventory's login."""
 
 import shlex
 from collections.abc import Mapping
 from typing import Any
 
-from ansible import constants
-from ansible.plugins.loader import connection_loader
-
-_OPTIONS = ("host", "port", "remote_user", "private_key_file", "host_key_checking", "timeout", "ssh_executable")
-_MORE = ("ssh_args", "ssh_common_args", "ssh_extra_args")
-# The first value of an option counts. A shared connection would outlive us, and hide from the node that we are gone.
-_OURS = ("BatchMode=yes", "ControlMaster=no", "ControlPath=none", "ServerAliveInterval=5", "ServerAliveCountMax=3")
+from clues_engine.site.login import login_to
 
 
 def login(hostvars: Mapping[str, Mapping[str, Any]], name: str, command: list[str]) -> list[str]:
     """It takes a key, and sudo without a password."""
-    connection_loader.get("ssh", class_only=True)
-    known = constants.config.get_plugin_vars("connection", "ssh")
-    variables = {key: hostvars[name][key] for key in known if "pass" not in key and key in hostvars[name]}
-
-    def option(key: str) -> Any:
-        return constants.config.get_config_value(key, plugin_type="connection", plugin_name="ssh", variables=variables)
-
-    host, port, user, key_file, checks_keys, timeout_s, program = map(option, _OPTIONS)
-    options = [*_OURS, f"ConnectTimeout={timeout_s}", *(() if checks_keys else ["StrictHostKeyChecking=no"])]
-    argv = [str(program), "-T", *(word for each in options for word in ("-o", each))]
-    for flag, value in (("-p", port), ("-l", user), ("-i", key_file)):
-        argv += [flag, str(value)] if value else []
-    argv += [word for key in _MORE for word in shlex.split(str(option(key) or ""))]
-    remote = shlex.join(command)
-    return [*argv, "--", str(host or name), remote if user == "root" else f"sudo -n {remote}"]
+    ssh, remote = login_to(hostvars, name), shlex.join(command)
+    return [*ssh.argv, remote if ssh.user == "root" else f"sudo -n {remote}"]
