@@ -30,7 +30,8 @@ _SLURM_FILES = {TIME_FILE, VISIBILITY_FILE}.union(*SOURCES.values())
 # What gives away each manager's output, near its start. The first that matches counts.
 _SIGNS = {
     "own": r'"protocol"\s*:\s*\d',
-    "sge": r"<(qhost|job_info|detailed_job_info|qrstat|unknown_jobs)\b",
+    "sge": r"<(qhost|job_info|detailed_job_info|qrstat|unknown_jobs)\b"
+    r"|\A\s*(queuename +qtype|job-ID +prior|HOSTNAME +ARCH|#global:|#name +shortcut|(qname|pe_name|group_name) )",
     "opennebula": r"<(HOST|VM|HOST_POOL|VM_POOL|CLUSTER_POOL)[\s>/]",
     "pbspro": r'"pbs_(version|server)"\s*:',
     "kubernetes": r'"apiVersion"\s*:|"kind"\s*:\s*"(Node|Pod)',
