@@ -59,6 +59,7 @@ class World:
         site = builders.site(names, state_url=f"sqlite:///{folder}/state.db", **settings)
         self.site = replace(site, managers={"slurm": SimulatedAccess(path=str(folder / "scheduler.json"))})
         self.before_call = self.after_call = lambda command, names: None
+        self.in_hook = lambda call: None
         self.wait(0)
 
     @property
@@ -149,15 +150,21 @@ class World:
 
     def act(self, work):
         """The steps of the playbook, in its order."""
-        Steps(work).on_controller(self.switch)
+        Steps(work, self.run_hooks).on_controller(self.switch)
         for name in work.actions.check:
             Steps(work).check_on_node(name, lambda name=name: self._lend(work, name) or self._check(name))
         to_stop = Steps(work).to_stop(on_node=True)
         for name in to_stop:
             Steps(work).before_stop_on_node(name, lambda name=name: self._rehearse(name))
-        Steps(work).close_for_stop_on_node()
+        Steps(work, self.run_hooks).close_for_stop_on_node()
         for name in to_stop:
             Steps(work).stop_on_node(name, lambda name=name: self._stop_on_node(work.hosts[name]))
+        if any(host.hooks for host in work.hosts.values()):
+            Steps(work, self.run_hooks).hooks.after()
+
+    def run_hooks(self, calls):
+        self.calls += [(call.hook.value, *call.arguments) for call in calls]
+        return [self.in_hook(call) or Outcome(ok=True) for call in calls]
 
     def switch(self, hosts, command):
         names = [host.name for host in hosts]

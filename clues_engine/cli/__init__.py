@@ -8,8 +8,22 @@ import sys
 import click
 
 from clues_engine import __version__
-from clues_engine.cli import checkpoint, explain, native, orders, passes, prime, release, replay, report, saved, setup
-from clues_engine.cli.output import complain
+from clues_engine.cli import (
+    checkpoint,
+    explain,
+    native,
+    orders,
+    original,
+    passes,
+    prime,
+    release,
+    replay,
+    report,
+    requests,
+    saved,
+    setup,
+)
+from clues_engine.cli.output import complain, say
 from clues_engine.model.errors import CluesError
 
 _INTERRUPTED = 130
@@ -24,7 +38,8 @@ def clues() -> None:
     """
 
 
-for _module in (passes, explain, orders, saved, setup, native, replay, report, prime, release, checkpoint):
+_FOR_POWER = (passes, explain, orders, saved, setup, native, requests, original)
+for _module in (*_FOR_POWER, replay, report, prime, release, checkpoint):
     for _command in _module.COMMANDS:
         clues.add_command(_command)
 
@@ -44,6 +59,7 @@ def main(arguments: list[str] | None = None) -> int:
         return _INTERRUPTED
     except CluesError as error:
         complain(str(error))
+        say(error.excerpt, err=True)
         return error.exit_code
     except OSError as error:
         complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))

@@ -1,7 +1,7 @@
 """status and why."""
 
 import re
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
@@ -12,13 +12,10 @@ from clues_engine.model.job import Job
 from clues_engine.model.nodeset import fold
 from clues_engine.model.plan import Orders
 from clues_engine.model.site import Site
-from clues_engine.model.state import State
+from clues_engine.model.state import Entry, State
 from clues_engine.report.summary import grouped
 from clues_engine.site import cache
 from clues_engine.site.source import Source
-
-if TYPE_CHECKING:
-    from clues_engine.control.observe import Outlook
 
 _HISTORY_LINES = 12
 
@@ -60,26 +57,37 @@ def status(source: Source, as_json: bool) -> int:
 @click.option("--job", metavar="ID", help="Explain this job, not a node.")
 def why(source: Source, as_json: bool, nodes: tuple[str, ...], job: str | None) -> None:
     """Explain why a node is awake or asleep, or why a job wakes nodes or does not."""
-    from clues_engine.control.observe import observe
-    from clues_engine.control.orders import resolve
-    from clues_engine.report import status as report
-    from clues_engine.store.store import Store
-
     if bool(nodes) == bool(job):
         raise InputError("name either nodes, or one job with --job")
+    if job:
+        _why_job(job, cache.load(source).site, as_json)
+    else:
+        why_nodes(source, nodes, as_json)
+
+
+def facts_of(source: Source, nodes: tuple[str, ...]) -> dict[str, tuple[dict[str, Any], list[Entry]]]:
+    """Each node's row of `status`, and its recent history."""
+    from clues_engine.control.observe import observe
+    from clues_engine.control.orders import resolve
+    from clues_engine.report.status import nodes_json
+    from clues_engine.store.store import Store
+
     site = cache.load(source).site
-    names = sorted(resolve(site, nodes)) if nodes else []
+    names = sorted(resolve(site, nodes))
     store = Store.find(site.settings.state_url)
     outlook = observe(site, store, Orders())
-    if job:
-        _why_job(job, site, outlook, as_json)
-        return
-    rows = report.nodes_json(site, outlook.state, outlook.snapshot, outlook.plan)
-    histories = {name: store.history(name, _HISTORY_LINES) if store else [] for name in names}
+    rows = nodes_json(site, outlook.state, outlook.snapshot, outlook.plan)
+    return {name: (rows[name], store.history(name, _HISTORY_LINES) if store else []) for name in names}
+
+
+def why_nodes(source: Source, nodes: tuple[str, ...], as_json: bool) -> None:
+    from clues_engine.report.status import history_json, why_lines
+
+    facts = facts_of(source, nodes)
     if as_json:
-        say_json({"nodes": {name: rows[name] | {"history": report.history_json(histories[name])} for name in names}})
+        say_json({"nodes": {name: row | {"history": history_json(past)} for name, (row, past) in facts.items()}})
     else:
-        say(line for name in names for line in report.why_lines(name, rows[name], histories[name]))
+        say(line for name, each in facts.items() for line in why_lines(name, *each))
 
 
 def _is_known_as(job: Job, ids: set[str]) -> bool:
@@ -87,9 +95,12 @@ def _is_known_as(job: Job, ids: set[str]) -> bool:
     return not ids.isdisjoint((job.id, job.array_id, job.id.partition(".")[0], job.id.rpartition("/")[2]))
 
 
-def _why_job(wanted: str, site: Site, outlook: "Outlook", as_json: bool) -> None:
+def _why_job(wanted: str, site: Site, as_json: bool) -> None:
+    from clues_engine.control.observe import observe
     from clues_engine.report.status import job_json
+    from clues_engine.store.store import Store
 
+    outlook = observe(site, Store.find(site.settings.state_url), Orders())
     # The tasks of an array that still wait are one record, under the array's own number.
     spellings = (wanted, wanted.partition("_")[0].partition("+")[0], re.split(r"[_+.\[]", wanted)[0])
     prefixes = [part.prefix for part in outlook.snapshot.parts]

@@ -43,6 +43,9 @@ lrms = click.option(
     type=click.Choice([*TITLES, "own"], case_sensitive=False),
     help=f"The resource manager: {', '.join(TITLES)}.",
 )
+output = click.option(
+    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write it here, not to standard output."
+)
 nodes = click.argument("nodes", nargs=-1, required=True)
 
 # These mean something else in each process.

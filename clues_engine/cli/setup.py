@@ -13,9 +13,7 @@ from clues_engine.site.source import Source
 
 @click.command()
 @options.as_json
-@click.option(
-    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write it here, not to standard output."
-)
+@options.output
 @click.option(
     "--from", "saved", type=click.Path(exists=True, file_okay=False, path_type=Path), help="Draft from a capture."
 )

@@ -7,6 +7,7 @@ from clues_engine.control.observe import managers_with
 from clues_engine.control.work import Journal, Outcome, Work
 from clues_engine.model.cluster import MARK, Node, Saving
 from clues_engine.model.errors import SchedulerError
+from clues_engine.model.hook import Hook
 from clues_engine.model.lending import CLOSING_MARK
 from clues_engine.model.scheduler import SLURM
 from clues_engine.model.site import Host
@@ -51,13 +52,28 @@ class Gate:
         running = state.control.mode is Mode.RUNNING
         return [name for name in names if name in self._work.ordered or (running and name not in state.disabled)]
 
-    def secure(self, to_close: Mapping[str, str], closed: Collection[str], event: Event) -> list[str]:
-        """Close, look again, and record the intent to stop the nodes that are ours and empty. Returns those."""
+    def secure(
+        self,
+        to_close: Mapping[str, str],
+        closed: Collection[str],
+        event: Event,
+        ask: Callable[[list[str]], Mapping[str, Outcome]] = lambda _: {},
+    ) -> list[str]:
+        """Close, look again, and record the intent to stop the nodes that are ours and empty. Returns those.
+
+        ``ask`` runs the hooks of those that have any, which may refuse. That takes time, so one more look follows.
+        """
         journal = self._journal
         if not to_close and not closed:
             return []
         allowed = {*self._close(to_close), *self._still_allowed(closed)}
         nodes = self.look(sorted(allowed.union(name for name in closed if self._work.hosts[name].is_native)))
+        if answers := ask(
+            [name for name, node in nodes.items() if name in allowed and node.ours and not _objection(node)]
+        ):
+            refused = self._take_answers(answers)
+            allowed = set(self._still_allowed(allowed - refused))
+            nodes = self.look(sorted(nodes.keys() - refused))
         held = (
             name for name, node in nodes.items() if (name in allowed if node.ours else node.saving is Saving.STOPPING)
         )
@@ -73,6 +89,16 @@ class Gate:
                 elif node.ours and journal[name].phase is Phase.CLOSING:
                     journal.move(name, Event.CALLED_OFF, _objection(node) or node.state)
         return safe
+
+    def _take_answers(self, answers: Mapping[str, Outcome]) -> set[str]:
+        journal = self._journal
+        with journal.writing():
+            for name, answer in answers.items():
+                if answer.ok or journal[name].phase is not Phase.CLOSING:
+                    journal.note(name, "hook", answer, Hook.PRE_POWEROFF)
+                else:
+                    journal.move(name, Event.VETOED, answer.message, exit_code=answer.exit_code)
+        return {name for name, answer in answers.items() if not answer.ok}
 
     def _close(self, causes: Mapping[str, str]) -> list[str]:
         journal, closing = self._journal, []

@@ -9,6 +9,7 @@ from contextlib import suppress
 from msgspec import Struct
 from msgspec.structs import replace
 
+from clues_engine.control.wishes import Tray, collect
 from clues_engine.lrms.managers import Managers
 from clues_engine.model.bulk import in_bulk
 from clues_engine.model.cluster import Snapshot
@@ -29,6 +30,7 @@ class Outlook(Struct, frozen=True):
     state: State
     moment: Moment
     plan: Plan
+    tray: Tray
 
     def hostnames(self, hosts: Iterable[Host]) -> dict[str, str]:
         known = {node.name: node.hostname for node in self.snapshot.nodes}
@@ -53,8 +55,9 @@ def observe(
     if store and any(each.delay_budget_s or each.max_cycles_per_day for each in pools):
         state = replace(state, boots=store.boots_since(now - _DAY_S), learned=store.learned())
     moment = Moment(now, time.localtime(now).tm_gmtoff)
-    orders = replace(orders, controllers=_controllers(site, snapshot))
-    return Outlook(snapshot, state, moment, decide(site, snapshot, state, moment, orders))
+    tray = collect(site.settings, store, now)
+    orders = replace(orders, controllers=_controllers(site, snapshot), wishes=tray.live)
+    return Outlook(snapshot, state, moment, decide(site, snapshot, state, moment, orders), tray)
 
 
 def _controllers(site: Site, snapshot: Snapshot) -> frozenset[str]:

@@ -6,10 +6,13 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from clues_engine.control import hooks, wishes
 from clues_engine.control.gate import Gate
 from clues_engine.control.loans import hand_back, note_emptying
 from clues_engine.control.observe import Outlook, observe
+from clues_engine.control.outbox import Outbox
 from clues_engine.control.work import Journal, Work
 from clues_engine.model.errors import CluesError
 from clues_engine.model.nodeset import fold
@@ -52,12 +55,17 @@ def begin(site: Site, orders: Orders, pid: int, clock_offset_s: float = 0) -> tu
     token = store.acquire(pid)
     try:
         outlook = observe(site, store, orders, clock_offset_s, token)
-        _record(store, token, outlook)
+        calls, records = hooks.noticed(site, outlook)
+        _record(store, token, outlook, outlook.plan.records | records)
+        _answer_requests(site, store, token, outlook)
+        outbox, actions = Outbox(store, token), outlook.plan.actions
+        outbox.add(calls)
+        if records and not actions.release:
+            actions = replace(actions, hooks=hooks.due(site, outbox, orders.limit))
     except BaseException as error:
         failure = PassResult(time.time() + clock_offset_s, False, str(error)) if isinstance(error, CluesError) else None
         store.release(token, failure)
         raise
-    actions = outlook.plan.actions
     names = actions.nodes()
     hosts = {host.name: host for host in site.hosts if host.name in names}
     return outlook, Work(
@@ -74,9 +82,18 @@ def begin(site: Site, orders: Orders, pid: int, clock_offset_s: float = 0) -> tu
     )
 
 
-def _record(store: Store, token: str, outlook: Outlook) -> None:
+def _answer_requests(site: Site, store: Store, token: str, outlook: Outlook) -> None:
+    """A fault of the desk fails the pass, but only once it has done its work."""
+    now = outlook.moment.at
+    try:
+        wishes.settle(site.settings, store, token, outlook.tray, outlook.plan.answers, now)
+    except CluesError as error:
+        store.save(token, {}, [Entry(at=now, node=None, event="requests", ok=False, output=str(error))])
+
+
+def _record(store: Store, token: str, outlook: Outlook, records: dict[str, Record]) -> None:
     plan, state = outlook.plan, outlook.state
-    changed = {name: record for name, record in plan.records.items() if record != state.records.get(name, _NEW)}
+    changed = {name: record for name, record in records.items() if record != state.records.get(name, _NEW)}
     brake = plan.control if plan.control != state.control else None
     entries = list(plan.entries)
     if brake:

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from clues_engine.control.hooks import AT_ONCE, PATIENCE_S
 from clues_engine.control.work import Work
 from clues_engine.model.errors import CluesError, InputError
 from clues_engine.site.cache import ansible_environment
@@ -17,7 +18,7 @@ from clues_engine.site.source import COLLECTIONS, Source, memory_file
 _PLAYBOOKS = COLLECTIONS / "ansible_collections" / "clues" / "energy" / "playbooks"
 _FORKS = 32
 # Most of a short run is imports. Looking for cycles among them, at the start and at the end, only costs time.
-_ANSIBLE_PLAYBOOK = """
+ANSIBLE_PLAYBOOK = """
 import atexit, gc, sys
 gc.set_threshold(200_000)
 atexit.register(gc.freeze)
@@ -40,7 +41,9 @@ def act(source: Source, work: Work) -> None:
     # The controller's work is one task on any one host. Ansible spends time on every host that a play names.
     names = work.actions.needing_ansible()
     logins = {name for name in names if work.hosts[name].stops_itself or name in work.actions.check}
-    run_playbook("_act.yml", source, work, logins or {min(names)})
+    hooked = sum(bool(host.hooks) for host in work.hosts.values())
+    hooks_s = PATIENCE_S + (1 + 3 * -(-hooked // AT_ONCE)) * work.settings.hook_timeout_s if hooked else 0
+    run_playbook("_act.yml", source, work, logins or {min(names)}, hooks_s)
 
 
 def run_playbook(
@@ -82,7 +85,7 @@ def run_playbook(
             quiet=True,
         )
         # Cron's PATH does not lead to this environment's ansible-playbook.
-        runner.config.command[:1] = [sys.executable, "-P", "-c", _ANSIBLE_PLAYBOOK, *arguments]
+        runner.config.command[:1] = [sys.executable, "-P", "-c", ANSIBLE_PLAYBOOK, *arguments]
         status, exit_code = runner.run()
     if status != "successful" or failures:
         raise _failure(status, exit_code, failures, output)

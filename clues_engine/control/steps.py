@@ -1,12 +1,15 @@
 """The steps of the playbook. Each records its intent, has a module called, and records the outcome."""
 
 from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from typing import Literal
 
 from clues_engine.control.gate import Gate
+from clues_engine.control.hooks import Hooks, RunHooks
 from clues_engine.control.loans import record_loan
 from clues_engine.control.work import Journal, Outcome, Work
 from clues_engine.model.errors import CluesError
+from clues_engine.model.hook import Hook
 from clues_engine.model.ledger import Reading
 from clues_engine.model.site import Host
 from clues_engine.model.state import Phase
@@ -20,10 +23,10 @@ _OFF_YET_UP = "its power is reported off while the scheduler sees it up; check t
 
 
 class Steps:
-    def __init__(self, work: Work) -> None:
+    def __init__(self, work: Work, run_hooks: RunHooks = lambda _: ()) -> None:
         self._hosts, self._actions = work.hosts, work.actions
         self._work, self._journal = work, Journal(work)
-        self._gate = Gate(work, self._journal)
+        self._gate, self.hooks = Gate(work, self._journal), Hooks(work, self._journal, run_hooks)
 
     def on_controller(self, switch: Switch) -> None:
         """Everything that needs no login. Waking goes first, because users wait for it."""
@@ -124,12 +127,17 @@ class Steps:
         if not names:
             return
         first = {name for name in names if journal[name].phase in (Phase.ASLEEP, Phase.FAILED)}
+        heard = self.hooks.before(Hook.PRE_POWERON, sorted(first))
         with journal.writing():
+            for name, outcome in heard.items():
+                journal.note(name, "hook", outcome, Hook.PRE_POWERON)
             for name in sorted(first):
                 journal.move(name, Event.WAKE, cause=causes[name])
         outcomes = self._call(switch, names, "on")
         with journal.writing():
             for name, outcome in outcomes.items():
+                if name in first or self._hosts[name].is_native:
+                    journal.switched(name, Hook.POST_POWERON, outcome.ok)
                 if name in first and not outcome.ok:
                     journal.move(name, Event.BOOT_FAILED, outcome.message, exit_code=outcome.exit_code)
                 else:
@@ -166,7 +174,8 @@ class Steps:
     def _secure(self, *, on_node: bool) -> list[str]:
         names, causes = self.to_stop(on_node=on_node), self._actions.sleep
         to_close = {name: causes[name] for name in names if name in causes}
-        return self._gate.secure(to_close, [name for name in names if name not in causes], Event.STOP)
+        closed = [name for name in names if name not in causes]
+        return self._gate.secure(to_close, closed, Event.STOP, partial(self.hooks.before, Hook.PRE_POWEROFF))
 
     def _stop(self, switch: Switch, names: list[str], command: Command) -> None:
         journal = self._journal
@@ -177,6 +186,8 @@ class Steps:
         outcomes = self._call(switch, names, command)
         with journal.writing():
             for name, outcome in outcomes.items():
+                if command == "off":
+                    journal.switched(name, Hook.POST_POWEROFF, outcome.ok)
                 if outcome.owner:
                     journal.move(name, Event.CALLED_OFF, outcome.owner, owner_at=journal.now())
                     continue

@@ -10,11 +10,14 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from clues_engine.control.outbox import Outbox
 from clues_engine.model.errand import Errand
+from clues_engine.model.hook import Call, Hook
 from clues_engine.model.plan import Actions
 from clues_engine.model.scheduler import Access, SlurmAccess, slurm_among
 from clues_engine.model.site import Host, SiteSettings
 from clues_engine.model.state import Entry, Record
+from clues_engine.power import hooks
 from clues_engine.power.lifecycle import Event, move
 from clues_engine.store.store import Store
 
@@ -66,7 +69,9 @@ class Journal:
     def __init__(self, work: Work) -> None:
         self.store = Store.require(work.state_url)
         self.state = self.store.state()
+        self.outbox = Outbox(self.store, work.token)
         self._work = work
+        self._calls: list[Call] = []
         self._changed: dict[str, Record] = {}
         self._entries: list[Entry] = []
 
@@ -81,12 +86,17 @@ class Journal:
         """Also proves, even with nothing to write, that the lease is still ours."""
         yield
         self.store.save(self._work.token, self._changed, self._entries)
-        self._changed, self._entries = {}, []
+        self.outbox.add(self._calls)
+        self._changed, self._entries, self._calls = {}, [], []
 
     def move(self, name: str, event: Event, output: str = "", *, exit_code: int | None = None, **fields: Any) -> None:
         record, entry = move(name, self[name], event, self.now(), output=output, **fields)
         self.state.records[name] = self._changed[name] = record
         self._entries.append(replace(entry, exit_code=exit_code))
+        self._calls += hooks.after_move(self._work.hosts[name], entry, record)
+
+    def switched(self, name: str, hook: Hook, ok: bool) -> None:
+        self._calls += hooks.after_switch(self._work.hosts[name], hook, ok)
 
     def update(self, name: str, **fields: Any) -> None:
         self.state.records[name] = self._changed[name] = replace(self[name], **fields)

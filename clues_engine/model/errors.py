@@ -5,6 +5,7 @@ class CluesError(Exception):
     """An action or a check failed."""
 
     exit_code = 1
+    excerpt: tuple[str, ...] = ()  # lines that show the place, for below the message
 
 
 class InputError(CluesError):

@@ -5,6 +5,7 @@ from msgspec import Struct, field
 from clues_engine.model.ledger import Tally
 from clues_engine.model.reasons import JobReason, Reason
 from clues_engine.model.state import Control, Entry, Pages, Record, Stall
+from clues_engine.model.wish import Answer, Wish
 
 
 class Moment(Struct, frozen=True):
@@ -21,6 +22,7 @@ class Orders(Struct, frozen=True, kw_only=True):
     force: bool = False  # also power on ordered nodes that are not ours; they are never opened
     release: frozenset[str] = frozenset()  # workstations whose window is to end now
     release_delay_s: float | None = None
+    wishes: tuple[Wish, ...] = ()
     controllers: frozenset[str] = frozenset()  # nodes that are the machine we run on
 
 
@@ -50,6 +52,7 @@ class Actions(Struct, frozen=True, kw_only=True):
     open: dict[str, str] = field(default_factory=dict)
     together: tuple[tuple[str, ...], ...] = ()  # opened all at once or not yet
     meter: dict[str, tuple[str, float | None]] = field(default_factory=dict)  # each with its pool and load
+    hooks: tuple[str, ...] = ()  # hosts with calls in the outbox
     # In native mode, where these and `sleep` are requests to Slurm:
     power_up: dict[str, str] = field(default_factory=dict)
     offer: dict[str, str] = field(default_factory=dict)  # off, so it need not sit out SuspendTimeout
@@ -63,7 +66,7 @@ class Actions(Struct, frozen=True, kw_only=True):
 
     def needing_ansible(self) -> set[str]:
         groups = (self.wake, self.wake_again, self.sleep, self.stop_again, self.cut, self.read_power, self.check)
-        return set().union(*groups, self.meter)
+        return set().union(*groups, self.meter, self.hooks)
 
     def nodes(self) -> set[str]:
         return self.needing_ansible().union(
@@ -80,6 +83,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     fates: dict[str, Fate]
     pools: dict[str, str]
     jobs: dict[str, JobFate]
+    answers: dict[str, Answer]  # to the wishes
     records: dict[str, Record]  # every node's, brought up to date
     entries: tuple[Entry, ...]
     stalls: dict[str, Stall]

@@ -4,6 +4,7 @@ from enum import StrEnum
 
 from msgspec import Struct, field
 
+from clues_engine.model.hook import Hook
 from clues_engine.model.hours import Window
 from clues_engine.model.lending import Lending
 from clues_engine.model.scheduler import SLURM, Access, SlurmAccess
@@ -77,6 +78,8 @@ class Host(Struct, frozen=True, kw_only=True, omit_defaults=True):
     lending: Lending | None = None  # set for a workstation
     keeps_images: bool = False
     link_mb_s: float | None = None
+    hooks: frozenset[Hook] = frozenset()
+    resources: tuple[tuple[str, float | str], ...] = ()
     dry_run: bool = False
     problem: str | None = None  # why its power cannot be reached; the other hosts go on
 
@@ -116,6 +119,11 @@ class SiteSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     ignore_qos: tuple[str, ...] = ()
     ignore_accounts: tuple[str, ...] = ()
     ignore_users: tuple[str, ...] = ()
+    hook_timeout_s: float = 180
+    hook_directory: str | None = None
+    public_dir: str | None = None
+    request_max_nodes: int = 4
+    request_max_time_s: float = 3600
     inventory_max_age_s: float = 300
     checkpoint_bandwidth: tuple[float, ...] = (100,)
     checkpoint_size_factors: tuple[tuple[float, float], ...] = ()

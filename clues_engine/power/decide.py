@@ -1,6 +1,7 @@
 """From site, snapshot, state and time to a plan."""
 
 from collections import defaultdict
+from functools import partial
 
 from clues_engine.model.cluster import Saving, Snapshot
 from clues_engine.model.nodeset import fold
@@ -9,6 +10,7 @@ from clues_engine.model.reasons import Reason
 from clues_engine.model.site import Power, Site
 from clues_engine.model.state import Control, Mode, Pages, Phase, State
 from clues_engine.model.units import format_duration
+from clues_engine.model.wish import Answer
 from clues_engine.power import explain, lending, vetoes
 from clues_engine.power.actions import Wishes, to_actions
 from clues_engine.power.capacity import Tier
@@ -60,10 +62,11 @@ class _Decision:
             wanted={},
         )
         self._chores = {name: chores(view, self._context) for name, view in self._views.items()}
-        placing = Placing(site, self._by_node, self._chores, self._context, state)
+        self._placing = placing = Placing(site, self._by_node, self._chores, self._context, state)
         self._tiers, self._capacity, self._demand = placing.tiers, placing.capacity, placing.demand
         self._waits = Waits(snapshot, self._demand.jobs, state, moment.at)
         self._fates: dict[str, Fate] = {}
+        self._answers: dict[str, Answer] = {}
         self._learned: dict[str, Pages] = {}
         self._policy_notes: dict[str, str] = {}
         self._wake: dict[str, str] = {}
@@ -100,6 +103,8 @@ class _Decision:
             # Slurm wakes exactly what it allocates, which beats our guess.
             if index not in capacity.self_waking or self._tiers[capacity.names[index]] < Tier.ASLEEP:
                 self._want(capacity.names[index], fate)
+        if self._orders.wishes:
+            self._grant_wishes()
         for each in self._snapshot.reservations:
             asked = settings.wake_for_maintenance if each.maintenance else settings.wake_for_reservations
             if asked and not each.floating and overlaps(each, now, now + settings.wake_ahead_s):
@@ -111,6 +116,16 @@ class _Decision:
         reserved = self._demand.eligibility.reserved(now, now)
         for name, pool in self._pools.items():
             self._follow_policy(name, pool, standings(pool, capacity, reserved, self._demand.claims))
+
+    def _grant_wishes(self) -> None:
+        from clues_engine.power.wishes import Granting
+
+        room_for = partial(self._placing.apart, names={name: name for name in self._capacity.names})
+        granting = Granting(self._snapshot, self._by_node, room_for, self._site.settings, self._moment.at)
+        granting.answer(self._orders.wishes)
+        self._answers = granting.answers
+        for name, fate in granting.wanted.items():
+            self._want(name, fate)
 
     def _follow_policy(self, name: str, pool: list[View], usable: list[Standing]) -> None:
         settings, context = pool[0].host.pool_settings, self._context
@@ -291,6 +306,7 @@ class _Decision:
             fates=fates,
             pools={view.host.name: name for name, pool in self._pools.items() for view in pool},
             jobs=self._demand.jobs,
+            answers=self._answers,
             records={name: view.record for name, view in self._views.items()},
             entries=tuple(self._survey.entries),
             stalls=self._demand.stalls,

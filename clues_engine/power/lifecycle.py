@@ -13,6 +13,7 @@ from clues_engine.model.state import Entry, Phase, Record
 class Event(StrEnum):
     CLOSE = "close"
     NOT_CLOSED = "not_closed"
+    VETOED = "vetoed"
     CALLED_OFF = "called_off"
     SLEEP_REFUSED = "sleep_refused"
     STOP = "stop"
@@ -47,6 +48,7 @@ MOVES: dict[Event, tuple[set[Phase], Phase | None]] = {
     Event.SLEEP_REFUSED: ({Phase.AWAKE, Phase.RELEASED}, None),
     Event.OWNER_PRESENT: ({Phase.AWAKE, Phase.RELEASED}, None),
     Event.NOT_CLOSED: ({Phase.CLOSING}, Phase.AWAKE),
+    Event.VETOED: ({Phase.CLOSING}, Phase.READY),
     Event.CALLED_OFF: ({Phase.CLOSING, Phase.STOPPING}, Phase.READY),
     Event.STOP: ({Phase.CLOSING, Phase.STOPPING, Phase.FAILED}, Phase.STOPPING),
     Event.CUT: ({Phase.STOPPING, Phase.FAILED}, Phase.STOPPING),
@@ -74,7 +76,7 @@ MOVES: dict[Event, tuple[set[Phase], Phase | None]] = {
     Event.RETURNED: (set(Phase), Phase.AWAKE),
 }
 
-_STOP_FAILURES = {Event.NOT_CLOSED, Event.SLEEP_REFUSED, Event.NOT_STOPPED, Event.STOP_HUNG}
+_STOP_FAILURES = {Event.NOT_CLOSED, Event.VETOED, Event.SLEEP_REFUSED, Event.NOT_STOPPED, Event.STOP_HUNG}
 _TRIES_TO_SLEEP = {Event.CLOSE, Event.SLEEP_REFUSED, Event.OWNER_PRESENT}
 _MAX_BACK_OFF_S = 3600
 _MAX_QUARANTINE_S = 86400

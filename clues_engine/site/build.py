@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 from clues_engine.model.errors import InputError
+from clues_engine.model.hook import Hook
 from clues_engine.model.nodeset import MAX_NODES, fold
 from clues_engine.model.site import NODE_GROUP, Host, PoolSettings, Power, Site, SiteSettings, Sleep, SlurmMode
 from clues_engine.site.energy import POLICY_VALUES, policy_settings, power_model, with_usual_forecast
@@ -19,6 +20,7 @@ from clues_engine.site.variables import BadVariable, UndefinedVariable, Variable
 
 _LOOPBACK = re.compile(r"localhost(\.localdomain)?|127(\.\d+){3}|::1", re.IGNORECASE)
 _NAMED_IN_FULL = 200
+_HOOKS = {hook.variable: hook for hook in Hook}
 
 
 def build_site(names: Sequence[str], hostvars: Mapping[str, Mapping[str, Any]]) -> Site:
@@ -171,6 +173,8 @@ def _check_native(variables: Variables, sleep: Sleep, *, is_button: bool) -> Non
         problem = f"Slurm then waits for a real boot, which a node does not make after {sleep}; use poweroff"
     elif "clues_health_check" in variables.given:
         problem = "Slurm then starts jobs before clues_health_check could run; use Slurm's HealthCheckProgram"
+    elif early := sorted(variables.given & {Hook.PRE_POWERON.variable, Hook.PRE_POWEROFF.variable}):
+        problem = f"Slurm then switches nodes without waiting for {early[0]}; use the hook that comes after"
     elif is_button:
         problem = "a node may then be switched on twice, which needs clues_power_status_command; set that"
     else:
@@ -216,6 +220,8 @@ def _host(variables: Variables, settings: Mapping[str, Any], no_address: str | N
         link_mb_s=min(
             filter(None, (settings["clues_link_speed"], settings["clues_checkpoint_rate_limit"])), default=None
         ),
+        hooks=frozenset(_HOOKS[name] for name in _HOOKS.keys() & given),
+        resources=settings["clues_resources"] or (),
         dry_run=settings["clues_dry_run"],
         problem=no_address or missing(power, settings, given),
     )

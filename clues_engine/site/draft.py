@@ -60,10 +60,9 @@ def draft(views: Mapping[str, Snapshot], controller: Mapping[str, object]) -> st
         groups += [f"    {_unused(f'nodes_{number}', taken)}:  # {kind}"]
         groups += [f"      vars: {{clues_lrms: {_listed(managers)}}}"] if managers != usual else []
         groups += ["      hosts:"]
-        groups += [f"        {json.dumps(each)}:" for each in _ranges(list(filter(_is_host_name, names)))]
-        for name in filterfalse(_is_host_name, names):
-            alias = _unused("node-" + re.sub(r"\W", "-", name, flags=re.ASCII), taken)
-            groups.append(f"        {alias}: {{clues_node_name: {literal(name)}}}")
+        groups += [f"        {json.dumps(each)}:" for each in _ranges(list(filter(is_host_name, names)))]
+        for name in filterfalse(is_host_name, names):
+            groups.append(f"        {host_alias(name, taken)}: {{clues_node_name: {literal(name)}}}")
     return _TEMPLATE.format(
         note=f"# Left out, as the scheduler runs there: {fold(heads)}\n" if heads else "",
         groups="\n".join(groups),
@@ -82,9 +81,13 @@ def _listed(managers: tuple[str, ...]) -> str:
     return managers[0] if len(managers) == 1 else f"[{', '.join(managers)}]"
 
 
-def _is_host_name(name: str) -> bool:
+def is_host_name(name: str) -> bool:
     """Whether Ansible takes it as it is, and not as a group, a setting, a pattern or a host with a port."""
     return bool(re.fullmatch(r"(?!clues_)\w[\w.-]*", name, re.ASCII)) and name not in ("all", "ungrouped")
+
+
+def host_alias(name: str, taken: set[str]) -> str:
+    return _unused("node-" + re.sub(r"\W", "-", name, flags=re.ASCII), taken)
 
 
 def _unused(name: str, taken: set[str]) -> str:
@@ -94,15 +97,25 @@ def _unused(name: str, taken: set[str]) -> str:
     return name
 
 
+class Template(str):
+    """Text that is meant for Jinja."""
+
+    @classmethod
+    def of(cls, *pieces: str) -> "Template":
+        """Pieces that are no templates stay text."""
+        marked = (
+            each if isinstance(each, Template) else re.sub(r"\{(?=[{%#]|$)", "{{ '{' }}", each) for each in pieces
+        )
+        return cls("".join(marked))
+
+
 def literal(value: object) -> str:
     """A value on one line, in a form that neither YAML nor Jinja changes."""
     if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{literal(key)}: {literal(each)}" for key, each in value.items()) + "}"
+        return "{" + ", ".join(f"{key}: {literal(each)}" for key, each in value.items()) + "}"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(literal, value))}]"
-    if isinstance(value, str):
-        value = re.sub(r"\{(?=[{%#])", "{{ '{' }}", value)
-    return json.dumps(value, ensure_ascii=False)
+    return json.dumps(Template.of(value) if isinstance(value, str) else value, ensure_ascii=False)
 
 
 def _ranges(names: list[str]) -> list[str]:

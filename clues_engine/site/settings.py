@@ -6,6 +6,7 @@ from ansible_collections.clues.energy.plugins.module_utils.mac import parse_mac,
 
 from clues_engine.model.site import Power, Sleep, SlurmMode
 from clues_engine.site import values
+from clues_engine.site.event_settings import HOOKS, REQUESTS
 from clues_engine.site.lending_settings import CHECKPOINTS, WORKSTATIONS
 from clues_engine.site.manager_settings import MANAGERS
 from clues_engine.site.setting import Scope, Setting
@@ -226,6 +227,8 @@ SECTIONS: dict[str, dict[str, Setting]] = {
             "So many nodes that fail to boot within an hour stop all sleeping.",
         ),
     },
+    "Hooks": HOOKS,
+    "Requests": REQUESTS,
     "Reports": {
         "clues_price_per_kwh": Setting(
             _SITE,

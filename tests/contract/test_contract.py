@@ -132,6 +132,6 @@ def test_capture_gives_the_same_plan_and_can_be_inspected(stage, tmp_path):
     assert (len(shown["nodes"]), len(shown["jobs"])) == (3, 2)
 
     largest = max(files, key=lambda path: path.stat().st_size)
-    largest.write_bytes(largest.read_bytes()[:-40])
+    largest.write_bytes(largest.read_bytes()[: largest.stat().st_size * 3 // 5])
     with pytest.raises(InputError, match=largest.name):
         saved.read_site(tmp_path / "saved", stage.site.hosts)

@@ -93,3 +93,13 @@
       clues.energy.engine:
         step: stop
         work: "{{ _clues_work }}"
+
+- name: Tell the site what has happened
+  hosts: "{{ groups.get('_clues_to_hook', '!all') }}"
+  gather_facts: false
+  tags: [always]
+  tasks:
+    - name: Run the hooks that wait
+      clues.energy.engine:
+        step: hooks
+        work: "{{ _clues_work }}"

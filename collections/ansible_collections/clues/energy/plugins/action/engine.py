@@ -25,6 +25,7 @@ try:
 
     from ..plugin_utils import door
     from ..plugin_utils.calls import Calls
+    from ..plugin_utils.hooks import HookRunner
     from ..plugin_utils.login import login
 except ImportError as error:
     IMPORT_ERROR: str | None = str(error)
@@ -84,7 +85,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             return {"set_up": {host: msgspec.to_builtins(calls.set_up(host))}}
         if step.startswith("try_"):
             return self._try(step, host, work, calls)
-        steps = Steps(work)
+        steps = Steps(work, HookRunner(work.settings, task_vars, self._loader._vault.secrets))
         try:
             return self._act(step, str(args.get("relay", host)), work, steps, calls)
         except CluesError as error:
@@ -99,7 +100,12 @@ class ActionModule(ActionBase):  # type: ignore[misc]
                         [name for name in work.actions.needing_ansible() if work.hosts[name].power is not Power.NONE]
                     )
                 steps.on_controller(calls.switch)
-                return {"relays": steps.relays(), "logins": _logins(steps.to_stop(on_node=True), work.actions)}
+                logins = _logins(steps.to_stop(on_node=True), work.actions)
+                if any(each.hooks for each in work.hosts.values()):
+                    logins.append({"host": host, "errand": "hook"})
+                return {"relays": steps.relays(), "logins": logins}
+            case "hooks":
+                steps.hooks.after()
             case "relay":
                 steps.on_relay(host, calls.switch)
             case "rehearse":

@@ -1,0 +1,1 @@
+"""Where work runs: requirement strings, and the hosts that meet them."""

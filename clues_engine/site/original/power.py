@@ -1,0 +1,120 @@
+"""The original's power manager, as our own method where that does the same, or else as the commands that it ran."""
+
+import getopt
+from contextlib import suppress
+from typing import NamedTuple
+
+from ansible_collections.clues.energy.plugins.module_utils.mac import parse_mac
+
+from clues_engine.site.draft import Template
+from clues_engine.site.original.commands import ADDRESS, ADDRESS_VARIABLE, HOST, Commands, behind_ssh, words
+from clues_engine.site.original.config import Config, Note
+from clues_engine.site.original.nodes import addresses
+
+Variables = dict[str, object]
+
+_SECTIONS = {"ipmi": "IPMI", "wol": "WOL", "commandline": "COMMANDLINE"}
+_SLEEPS = {"suspend": "suspend", "pm-suspend": "suspend", "hibernate": "hibernate", "pm-hibernate": "hibernate"}
+_SLEEPS |= dict.fromkeys(("poweroff", "shutdown", "halt", "power"), "poweroff")
+_HARMLESS = {"sudo", "systemctl", "now", "off", "-h", "-p", "-P", "-n", "0", "+0"}
+# Programs that send a magic packet, each with the settings behind its options.
+_SENDERS = {
+    **{name: {"-i": "clues_wol_interface"} for name in ("ether-wake", "etherwake")},
+    **{name: {"-i": "clues_wol_broadcast", "-p": "clues_wol_port"} for name in ("wakeonlan", "wol")},
+}
+
+
+class Reach(NamedTuple):
+    settings: Variables
+    hosts: dict[str, Variables]
+
+
+def translate_power(config: Config, commands: Commands) -> Reach:
+    plugin = config.take("general", "POWERMANAGER_CLASS")
+    if not (section := _SECTIONS.get(plugin.removeprefix("cluesplugins."))):
+        return _other_plugin(config, plugin)
+    found = addresses(config, section, f"{section}_HOSTS_FILE", f"{section.lower()}.hosts")
+    on, off = (f"{section}_CMDLINE_POW{state}" for state in ("ON", "OFF"))
+    on_line, off_line = commands.line(section, on), commands.line(section, off)
+    on, off = f"[{section}] {on}", f"[{section}] {off}"
+    waking, stopping = words(on_line, on), words(off_line, off)
+    inside = _stop_inside(stopping)
+    if (settings := _by_ipmi(waking, stopping, inside, commands, on)) is not None:
+        if settings.get("clues_hard_off"):
+            config.notes.append(Note(off, "nodes are now shut down first, and cut off only after clues_stop_timeout"))
+        port = settings.pop("port")
+        return Reach(settings, {name: {"clues_bmc_address": f"{each}{port}"} for name, each in found.items()})
+    if inside and (settings := _by_packet(waking, found)) is not None:
+        config.notes.append(Note(off, "Ansible now logs in to stop a node, and needs root or sudo there"))
+        return Reach(settings | inside, {name: {"clues_mac": each} for name, each in found.items()})
+    settings = {"clues_power": "command"}
+    for name, line, source in (("on", on_line, on), ("off", off_line, off)):
+        if line:
+            settings[f"clues_power_{name}_command"] = commands.kept(line, source, has_shell=True)
+        else:
+            config.notes.append(Note(source, f"it is empty; set clues_power_{name}_command"))
+    config.notes.append(Note(on, "the commands are kept; see that they hold no password which was not recognised"))
+    return Reach(settings, {name: {ADDRESS_VARIABLE: each} for name, each in found.items()})
+
+
+def _other_plugin(config: Config, plugin: str) -> Reach:
+    names: dict[str, str] = {}
+    if plugin in ("cluesplugins.one", "cluesplugins.onetemplate"):
+        place = ("ONE VIRTUAL CLUSTER", "ONE_VIRTUAL_CLUSTER_HOSTS_FILE", "virtualonecluster.hosts")
+        names = addresses(config, *place) if config.file(config.take(*place)) else {}
+        problem = "it made and deleted VMs, and CLUES switches VMs that exist; create them, and use `opennebula`"
+    else:
+        problem = f"CLUES has nothing like {plugin}; `command` runs a script of yours" if plugin else "it is not set"
+    config.lost.append(Note("[general] POWERMANAGER_CLASS", f"{problem}. Until clues_power is set, no node sleeps"))
+    return Reach({"clues_power": "none"}, {name: {"ansible_host": address} for name, address in names.items()})
+
+
+def _stop_inside(stopping: list[str]) -> Variables:
+    """The settings for `ssh node poweroff` and its like."""
+    login, command = behind_ssh(stopping) or ("", [])
+    user, _, target = login.rpartition("@")
+    verbs = [word.rpartition("/")[2] for word in command if word.rpartition("/")[2] not in _HARMLESS]
+    if target != HOST or len(verbs) != 1 or verbs[0] not in _SLEEPS:
+        return {}
+    return {"clues_sleep": _SLEEPS[verbs[0]]} | ({"ansible_user": user} if user else {})
+
+
+def _ipmitool(parts: list[str]) -> tuple[dict[str, str], str] | None:
+    """The options and the last word of a plain `ipmitool ... power WORD`."""
+    if parts and parts[0].rpartition("/")[2] == "ipmitool":
+        with suppress(getopt.GetoptError):
+            pairs, rest = getopt.gnu_getopt(parts[1:], "I:H:U:P:p:")
+            if rest[:-1] in (["power"], ["chassis", "power"]) and dict(pairs).get("-H") == ADDRESS:
+                return dict(pairs), rest[-1]
+    return None
+
+
+def _by_ipmi(
+    waking: list[str], stopping: list[str], inside: Variables, commands: Commands, source: str
+) -> Variables | None:
+    options, verb = _ipmitool(waking) or ({}, "")
+    same, off = _ipmitool(stopping) or ({}, "")
+    stops_inside = bool(inside) and inside["clues_sleep"] != "suspend"
+    if verb != "on" or not (stops_inside or (same == options and off in ("off", "soft"))):
+        return None
+    # Our module takes no empty login.
+    if not (options.get("-U") and options.get("-P")) or options.get("-I", "lan") not in ("lan", "lanplus"):
+        return None
+    settings: Variables = {
+        "clues_power": "ipmi",
+        "clues_bmc_interface": options.get("-I", "lan"),
+        "clues_bmc_username": options["-U"],
+        "clues_bmc_password": Template(f"{{{{ {commands.hidden(options['-P'], source, 'vault_bmc_password')} }}}}"),
+        "port": f":{options['-p']}" if "-p" in options else "",
+    }
+    return settings | ({"clues_stop_on_node": True, **inside} if stops_inside else {"clues_hard_off": off == "off"})
+
+
+def _by_packet(waking: list[str], found: dict[str, str]) -> Variables | None:
+    waking = waking[1:] if waking[:1] == ["sudo"] else waking
+    if waking and (meanings := _SENDERS.get(waking[0].rpartition("/")[2])):
+        with suppress(getopt.GetoptError, ValueError):
+            pairs, rest = getopt.gnu_getopt(waking[1:], "".join(f"{option[1]}:" for option in meanings))
+            if rest == [ADDRESS] and all(map(parse_mac, found.values())):
+                return {"clues_power": "wol", **{meanings[option]: value for option, value in pairs}}
+    return None

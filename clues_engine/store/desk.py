@@ -1,0 +1,126 @@
+"""The folder where users hand in requests and read the answers. A file's owner says whose a request is.
+
+Users can write in `requests`, so nothing there is trusted: no link is followed, and sizes and numbers are bounded.
+"""
+
+import os
+import pwd
+import stat
+import tempfile
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from clues_engine.model.errors import CluesError
+from clues_engine.model.wish import Answer, Need, Wish
+
+MAX_FOR_EACH_USER = 20
+_MAX_WISHES, _MAX_FILES, _MAX_BYTES = 500, 20_000, 32_768
+
+
+class Board(Struct, frozen=True, kw_only=True):
+    """What the last pass published. It holds no secret."""
+
+    at: float = 0
+    wishes: dict[str, Wish] = {}
+    answers: dict[str, Answer] = {}
+
+
+class Desk:
+    def __init__(self, path: Path) -> None:
+        self.path, self._tray, self._board = path, path / "requests", path / "answers.json"
+
+    def exists(self) -> bool:
+        return self._tray.is_dir()
+
+    def set_up(self, *, public: bool) -> None:
+        """Folders that are there already keep the rights that the site gave them."""
+        for folder, mode in ((self.path, 0o755 if public else 0o700), (self._tray, 0o1777)):
+            with self._blaming("create"), suppress(FileExistsError):
+                folder.mkdir(parents=True)
+                folder.chmod(mode)
+
+    def hand_in(self, need: Need) -> None:
+        with self._blaming("write to"):
+            self._write(self._tray / need.id, need)
+
+    def withdraw(self, wish_id: str) -> None:
+        with self._blaming("take a request from"):
+            (self._tray / wish_id).unlink(missing_ok=True)
+
+    def wishes(self) -> tuple[list[Wish], list[str]]:
+        """The requests, the oldest first; and the names of what else lies there, or is beyond the limits."""
+        found, rest, counts = list[Wish](), [], Counter[str]()
+        with self._blaming("read"), os.scandir(self._tray) as entries:
+            operators = (0, self.path.stat().st_uid)
+            read = {entry.name: _wish(entry, operators) for entry in islice(entries, _MAX_FILES)}
+        for wish in sorted(filter(None, read.values()), key=lambda wish: wish.made_at):
+            counts[wish.user] += 1
+            if counts[wish.user] <= MAX_FOR_EACH_USER and len(found) < _MAX_WISHES:
+                found.append(wish)
+            else:
+                rest.append(wish.need.id)
+        return found, [*rest, *(name for name, wish in read.items() if wish is None)]
+
+    def clear(self, names: Collection[str], drafts_before: float) -> None:
+        """A file whose name starts with a dot may be a request that is being written."""
+        for name in names:
+            with suppress(OSError):
+                if not name.startswith(".") or (self._tray / name).lstat().st_ctime < drafts_before:
+                    (self._tray / name).unlink()
+
+    def publish(self, board: Board) -> None:
+        with self._blaming("write to"):
+            self._write(self._board, board)
+
+    def board(self) -> Board:
+        with self._blaming("read"), suppress(FileNotFoundError, msgspec.DecodeError):
+            return msgspec.json.decode(self._board.read_bytes(), type=Board)
+        return Board()
+
+    @staticmethod
+    def _write(path: Path, content: Struct) -> None:
+        descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".")
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                os.fchmod(descriptor, 0o644)
+                file.write(msgspec.json.encode(content))
+            Path(draft).replace(path)
+        finally:
+            Path(draft).unlink(missing_ok=True)
+
+    @contextmanager
+    def _blaming(self, verb: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise CluesError(f"cannot {verb} {self.path}, the folder for requests: {error.strerror}") from None
+
+
+def _wish(entry: os.DirEntry[str], operators: Collection[int]) -> Wish | None:
+    with suppress(OSError, ValueError, RecursionError, msgspec.DecodeError):
+        if not (entry.name.isascii() and entry.name.isalnum() and entry.is_file(follow_symlinks=False)):
+            return None
+        with os.fdopen(os.open(entry.path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            status = os.fstat(file.fileno())
+            # Whoever else could write the file would speak in its owner's name.
+            if not stat.S_ISREG(status.st_mode) or status.st_mode & 0o022:
+                return None
+            need = msgspec.json.decode(file.read(_MAX_BYTES), type=Need)
+        # Under another name it is a link that someone made to it. Unlike the other times, ctime cannot be set.
+        if need.id == entry.name:
+            uid = status.st_uid
+            return Wish(need=need, user=user_name(uid), made_at=status.st_ctime, is_operators=uid in operators)
+    return None
+
+
+def user_name(uid: int) -> str:
+    try:
+        return pwd.getpwuid(uid).pw_name
+    except KeyError:
+        return str(uid)
