@@ -31,10 +31,12 @@ _PLAIN = {"clues_slurm_conf": "SLURM_CONF", "clues_opennebula_auth_file": "ONE_A
 
 
 def at_hand(named: Collection[str]) -> dict[str, Access]:
-    """The managers that were named, or else the first whose commands are on PATH."""
+    """The managers that were named, or else those whose commands are on PATH. One that is missed would lose jobs."""
     if "own" in named:
         raise InputError("a site's own connector is found through the inventory; give -i, and leave out --lrms")
-    managers = named or [next((name for name, program in _PROGRAMS.items() if shutil.which(program)), SLURM)]
+    found = [name for name, program in _PROGRAMS.items() if shutil.which(program)]
+    # These two have clients on many machines that are no part of their clusters.
+    managers = named or [name for name in found if name not in ("opennebula", "kubernetes")] or found[:1] or [SLURM]
     special: dict[str, Access] = {SLURM: SlurmAccess(), "opennebula": OpenNebulaAccess()}
     return {name: special.get(name) or ToolAccess(manager=name) for name in managers}
 

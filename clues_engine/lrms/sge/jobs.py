@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from math import inf
 
 from msgspec.structs import replace
 
@@ -127,7 +128,7 @@ class Jobs:
             user=entry.user,
             account=(entry.project or detail.project).strip(UNKNOWN_PROJECT),
             submit_at=detail.submit_at or self._moment(entry.time),
-            eligible_at=detail.begin_at,
+            eligible_at=None if detail.begin_at == inf else detail.begin_at,
         )
 
     def _use(self, entry: Entry, detail: Detail, queues: tuple[str, ...], slots: int) -> Use:

@@ -118,7 +118,7 @@ class Machine:
         processors, slots = self._figure("num_proc"), [each.slots for each in instances.values()]
         # Queues overlap. Without a limit on the host, its processors are the best guess at what they share.
         usable = min(sum(slots), int(memo.totals.get(SLOTS, max(processors, *slots)))) if slots else processors
-        used = max(sum(each.used for each in instances.values()), self._held.get(SLOTS, 0))
+        used = sum(each.used for each in instances.values()) or self._held.get(SLOTS, 0)
         # An empty host's alarm, as after a boot, soon passes.
         is_overloaded = self.busy and {"a" in each for each in letters if DISABLED not in each} == {True}
         is_shut = has_queues and all(each & _SHUT for each in letters)

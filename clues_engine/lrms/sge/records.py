@@ -51,7 +51,8 @@ class Detail(Struct, kw_only=True, gc=False):
     """What only `qstat -j` tells of a job."""
 
     submit_at: float | None = None
-    begin_at: float | None = None
+    begin_at: float | None = None  # infinite if it is known only to lie ahead
+    was_early: bool = False  # the scheduler's last run found that its time had not come
     task_limit: int = 0
     reservation: str = ""
     project: str = ""

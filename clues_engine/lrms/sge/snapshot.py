@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cache
+from math import inf
 
 from msgspec.structs import replace
 
@@ -36,6 +37,10 @@ def understand(outputs: Sequence[Output], memory: Memory, now: float) -> Snapsho
             configs.append(output)
         else:
             listings.append(read_text(output) if HEADING.match(start) else read_xml(output))
+    # Files that were saved by hand are dated by their last change, which may be long after they were true.
+    for detail in (detail for each in listings for detail in each.details.values() if detail.was_early):
+        if (detail.begin_at or 0) <= now:
+            detail.begin_at = inf
     return assemble(listings, Config(configs), memos.recall(memory), now)[0]
 
 

@@ -17,6 +17,7 @@ _DETAIL_TAGS = {
     *("JB_hard_queue_list", "JB_master_hard_queue_list"),
 }
 _HELD, _FAILED = 0x10, 0x8000  # bits of a task's status and state
+_TOO_EARLY = "execution time not reached"
 _LATEST_S = 1e11  # Univa's times are in milliseconds
 
 
@@ -143,11 +144,14 @@ def _entry(job: Element, instance: str, listing: Listing) -> Entry:
 
 def _read_details(root: Element, listing: Listing) -> None:
     listing.entries = []
+    notes = (each for each in root.iterfind(".//SME_message_list/*") if _text(each, "MES_message") == _TOO_EARLY)
+    early = {job_number for each in notes for job_number in _all(each, ".//ULNG_value")}
     for job in root.iterfind("djob_info/*"):
         job_number = str(listing.count(job.findtext("JB_job_number"), "the number of a job"))
         listing.details[job_number] = Detail(
             submit_at=_moment(_text(job, "JB_submission_time")),
             begin_at=_moment(_text(job, "JB_execution_time")),
+            was_early=job_number in early,
             task_limit=_whole(job, "JB_ja_task_concurrency"),
             reservation=str(_whole(job, "JB_ar") or ""),
             project=_text(job, "JB_project"),
@@ -191,8 +195,11 @@ def _whole(element: Element, tag: str) -> int:
 
 
 def _moment(text: str) -> float | None:
-    value = number(text) or None
-    return value / 1000 if value and value > _LATEST_S else value
+    if not (value := number(text)):
+        return None
+    if value < 0:  # a time after January 2038 is printed as a signed number of 32 bits
+        return value % (1 << 32)
+    return value / 1000 if value > _LATEST_S else value
 
 
 def _booking(element: Element, listing: Listing) -> Booking:
