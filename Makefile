@@ -40,7 +40,7 @@ campaign: $(VENV)/.installed-dev
 	tests/lab/install-packages.sh
 	CLUES_FAULT_SEEDS=300 $(BIN)/pytest --numprocesses=2 tests/integration/test_random_faults.py
 	CLUES_DIFFERENTIAL_JOBS=500 $(BIN)/pytest tests/lab/test_differential.py
-	CLUES_SLOW=1 $(BIN)/pytest --numprocesses=2 tests/lab/test_native.py tests/lab/test_release.py
+	CLUES_SLOW=1 $(BIN)/pytest --numprocesses=2 tests/lab/test_native.py tests/lab/test_release.py tests/lab/test_sge.py
 	CLUES_SLOW=1 $(BIN)/pytest tests/integration/test_forecast_passes.py
 
 check-install: $(VENV)/.installed-dev

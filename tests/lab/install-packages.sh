@@ -1,10 +1,10 @@
 #!/bin/sh
 # Installs the Debian packages that the lab and the browser test need and this machine lacks, without starting their daemons.
-# CRIU is only unpacked, into /opt/clues-lab.
+# CRIU and Grid Engine are only unpacked, into /opt/clues-lab.
 set -eu
 
 packages="slurmctld slurmd slurm-client munge openipmi ipmitool ethtool
-    openssh-server openssh-client sudo iproute2 openssl mount util-linux procps python3 chromium"
+    openssh-server openssh-client sudo iproute2 openssl mount util-linux procps python3 libjemalloc2 chromium"
 policy=/usr/sbin/policy-rc.d
 
 do_nothing() {
@@ -47,6 +47,22 @@ unpack_criu() {
     install -m 755 "$work/criu" "$criu/criu"
 }
 [ -x "$criu/criu" ] || (unpack_criu)
+
+# Installed, Grid Engine would bring a mail server and a cell of its own, and put its qstat on everyone's PATH.
+gridengine=/opt/clues-lab/gridengine
+unpack_gridengine() {
+    echo "Unpacking Grid Engine into $gridengine."
+    work=$(mktemp -d)
+    trap 'rm -rf "$work"' EXIT
+    chmod 777 "$work"
+    cd "$work"
+    apt-get update --quiet
+    apt-get download --quiet gridengine-common gridengine-client gridengine-exec gridengine-master
+    for archive in *.deb; do dpkg-deb --extract "$archive" root; done
+    mkdir -p "${gridengine%/*}"
+    mv root/usr "$gridengine"
+}
+[ -d "$gridengine" ] || (unpack_gridengine)
 
 missing=
 for package in $packages; do

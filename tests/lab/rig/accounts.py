@@ -21,7 +21,7 @@ def write_accounts(layout, hosts):
             os.chown(path, uid, uid)
 
     known = {host.name: host.address for host in hosts.values()} | {"store": STORE_ADDRESS}
-    names = ",".join(f"{name},{address}" for name, address in known.items())
+    names = ",".join(f"{name},{address}" for name, address in (known | {"head": HEAD_ADDRESS}).items())
     addresses = [f"{address} {name}" for name, address in known.items()]
     files = _user_database(layout) | {
         "hostname": ["head"],

@@ -1,5 +1,5 @@
 #!/bin/sh
-# PID 1 of a lab node, already in the node's namespaces. Usage: boot.sh NAME ETHTOOL [slurmd]
+# PID 1 of a lab node, already in the node's namespaces. Usage: boot.sh NAME ETHTOOL [MANAGER...]
 set -eu
 [ $$ = 1 ] || { echo "boot.sh is started by the lab, in a PID namespace of its own" >&2; exit 1; }
 
@@ -22,10 +22,14 @@ if [ -d /sys/power ]; then
 fi
 
 "$(command -v sshd)" -D -e &
-if [ "${3-}" = slurmd ]; then
-    # Uptime is the machine's, so -b has to tell Slurm that this was a boot. It keeps a log of its own.
-    slurmd -D -b >/dev/null 2>&1 &
-fi
+shift 2
+for manager; do
+    # Each keeps a log of its own. Uptime is the machine's, so -b has to tell Slurm that this was a boot.
+    case $manager in
+        slurm) slurmd -D -b >/dev/null 2>&1 & ;;
+        sge) SGE_ND=1 sge_execd >/dev/null 2>&1 & ;;
+    esac
+done
 
 # Waiting reaps orphans, and the node stays up if a test kills its daemons.
 sleep infinity &

@@ -15,7 +15,7 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from . import bmc, kernel, mounts, network
+from . import bmc, kernel, mounts, network, sge
 from .node import Node
 from .spec import Event, LabError, Layout
 
@@ -36,12 +36,14 @@ class Head:
         layout = self.layout
         self._server = await asyncio.start_unix_server(self._answer, layout.control_socket, backlog=1024)
         layout.control_socket.chmod(0o600)
-        files = {"socket": layout.munge_socket, "key-file": layout.etc / "munge.key"}
-        files |= {"pid-file": "/run/munged.pid", "seed-file": "/run/munged.seed"}
-        munged = self._daemon("munged", "--foreground", "--force", *(f"--{key}={path}" for key, path in files.items()))
-        await _until(layout.munge_socket.exists, munged, "munged")
-        slurmctld = self._daemon("slurmctld", "-D")
-        await _until(lambda: _listening("tcp", "0.0.0.0", 6817), slurmctld, "slurmctld")
+        managers = {manager for node in self.nodes.values() for manager in node.host.managers}
+        if "sge" in managers:
+            sge.create_cell(layout)
+            master = self._daemon("sge_qmaster", env=os.environ | sge.FOREGROUND)
+            await _until(lambda: _listening("tcp", "0.0.0.0", sge.QMASTER_PORT), master, "sge_qmaster")
+            sge.configure(layout)
+        if "slurm" in managers:
+            master = await self._start_slurm()
         for node in self.nodes.values():
             if node.host.spec.starts_on:
                 node.power_on("lab")
@@ -51,11 +53,21 @@ class Head:
             await _until(lambda a=(protocol, host.bmc_address, port): _listening(*a), process, f"the BMC of {name}")
         for node in self.nodes.values():
             if node.host.spec.starts_on:
-                await _until(lambda node=node: _accepts_ssh(node.host), slurmctld, f"sshd on {node.host.name}")
+                await _until(lambda node=node: _accepts_ssh(node.host), master, f"sshd on {node.host.name}")
 
-    def _daemon(self, *argv):
+    async def _start_slurm(self):
+        layout = self.layout
+        files = {"socket": layout.munge_socket, "key-file": layout.etc / "munge.key"}
+        files |= {"pid-file": "/run/munged.pid", "seed-file": "/run/munged.seed"}
+        munged = self._daemon("munged", "--foreground", "--force", *(f"--{key}={path}" for key, path in files.items()))
+        await _until(layout.munge_socket.exists, munged, "munged")
+        slurmctld = self._daemon("slurmctld", "-D")
+        await _until(lambda: _listening("tcp", "0.0.0.0", 6817), slurmctld, "slurmctld")
+        return slurmctld
+
+    def _daemon(self, *argv, env=None):
         with (self.layout.logs / f"{argv[0]}.out").open("a") as log:
-            return subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            return subprocess.Popen(argv, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
     async def _answer(self, reader, writer):
         try:

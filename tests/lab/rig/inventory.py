@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from .spec import BMC_PASSWORD, BMC_USERNAME
+from .spec import BMC_PASSWORD, BMC_USERNAME, HEAD_ADDRESS
 
 SYSTEM_PYTHON = Path("/usr/bin/python3")
 
@@ -14,11 +14,17 @@ def build_inventory(layout, hosts, group_vars, host_vars):
         raise ValueError(f"the lab has no host {', '.join(sorted(unknown))}")
     nodes, others = {}, {}
     for name, host in hosts.items():
-        own = _login(layout, host)
-        if host.runs_slurmd:
+        own = _login(layout, host.address)
+        if host.managers:
             own = {key: value for key, value in (own | _power(layout, host)).items() if key not in group_vars}
-        (nodes if host.runs_slurmd else others)[name] = _present(own | host_vars.get(name, {}))
-    inventory = {"clues_nodes": {"hosts": nodes, "vars": _present({"clues_lrms": "slurm"} | group_vars)}}
+        (nodes if host.managers else others)[name] = _present(own | host_vars.get(name, {}))
+    managers = next(iter(hosts.values())).managers
+    usual = {"clues_lrms": managers[0] if len(managers) == 1 else list(managers)}
+    if "sge" in managers:
+        usual["clues_sge_environment"] = {"SGE_ROOT": str(layout.sge_root)}
+    inventory = {"clues_nodes": {"hosts": nodes, "vars": _present(usual | group_vars)}}
+    if "head" in group_vars.values():
+        inventory["heads"] = {"hosts": {"head": _present(_login(layout, HEAD_ADDRESS))}}
     if others:
         inventory["relays"] = {"hosts": others}
     return inventory
@@ -30,10 +36,10 @@ def _present(variables):
     }
 
 
-def _login(layout, host):
+def _login(layout, address):
     # Host keys are checked, against the lab's /etc/ssh/ssh_known_hosts.
     return {
-        "ansible_host": host.address,
+        "ansible_host": str(address),
         "ansible_user": "clues",
         "ansible_ssh_private_key_file": layout.ssh_key,
         "ansible_python_interpreter": SYSTEM_PYTHON if SYSTEM_PYTHON.exists() else sys.executable,

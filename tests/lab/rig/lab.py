@@ -13,10 +13,11 @@ import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
+from xml.etree import ElementTree
 
 import yaml
 
-from . import kernel
+from . import kernel, sge
 from .accounts import write_accounts
 from .bmc import write_certificate
 from .commands import call
@@ -47,25 +48,28 @@ class Lab:
     """A running cluster, for the length of a `with` block.
 
     `slurm_conf` replaces settings (None removes one), `slurm_lines` are appended as they are, and
-    `partitions` maps each name to the rest of its line.
+    `partitions` maps each name to the rest of its line. Every node belongs to all `managers`: slurm, sge or both.
     """
 
-    def __init__(self, nodes=None, *, slurm_conf=None, slurm_lines=(), partitions=None):
+    def __init__(self, nodes=None, *, managers=("slurm",), slurm_conf=None, slurm_lines=(), partitions=None):
         self.nodes = list(default_nodes() if nodes is None else nodes)
-        self.hosts = place_hosts(self.nodes)
+        self.hosts = place_hosts(self.nodes, managers)
+        self.managers = managers
         self._slurm = (partitions or default_partitions(self.nodes), slurm_conf or {}, slurm_lines)
         self._head = None
         self._ready = False
         self._children = []
 
     def __enter__(self):
+        if "sge" in self.managers and not sge.PROGRAMS.is_dir():
+            raise LabUnavailableError("needs Grid Engine, which tests/lab/install-packages.sh unpacks")
         # Not TMPDIR: it may be too long for the sockets in here, or lie under /run, which the lab hides.
         self.layout = Layout(Path(tempfile.mkdtemp(prefix="clues-lab-", dir="/tmp")).resolve())
         self.dir = self.layout.work
         try:
             self._write_files()
             self._start_head()
-            self._wait_for_slurm()
+            self._wait_for_nodes()
         except BaseException:
             self.close()
             raise
@@ -101,6 +105,8 @@ class Lab:
             write_accounts(self.layout, self.hosts)
             write_certificate(self.layout, self.hosts)
             write_slurm_conf(self.layout, self.nodes, *self._slurm)
+            if "sge" in self.managers:
+                sge.write_root(self.layout, self.nodes)
         finally:
             os.umask(umask)
 
@@ -121,14 +127,18 @@ class Lab:
             raise LabError(f"the lab did not start\n{self.report()}")
         self._ready = True
 
-    def _wait_for_slurm(self):
+    def _wait_for_nodes(self):
         def registered():
-            lines = self.run("sinfo", "--all", "--Node", "--noheader", "--format=%N %T").stdout.splitlines()
-            unknown = {line.split()[0] for line in lines if "unknown" in line}
+            unknown = set()
+            if "slurm" in self.managers:
+                lines = self.run("sinfo", "--all", "--Node", "--noheader", "--format=%N %T").stdout.splitlines()
+                unknown |= {line.split()[0] for line in lines if "unknown" in line}
+            if "sge" in self.managers:
+                unknown |= {name.partition("@")[2] for name, state in self.queue_states().items() if "u" in state}
             return not any(spec.starts_on and spec.name in unknown for spec in self.nodes)
 
         try:
-            self.wait_for(registered, "the nodes to register with Slurm")
+            self.wait_for(registered, "the nodes to register")
         except LabError as error:
             raise LabError(f"{error}\n{self.report()}") from None
 
@@ -144,6 +154,7 @@ class Lab:
             "XDG_STATE_HOME": str(home / ".local/state"),
             "XDG_CACHE_HOME": str(home / ".cache"),
             "SLURM_CONF": str(self.layout.slurm_conf),
+            **({"SGE_ROOT": str(self.layout.sge_root)} if "sge" in self.managers else {}),
         }
 
     def popen(self, *argv, user="root", env=None, cwd=None, **options):
@@ -207,6 +218,27 @@ class Lab:
     def _node_field(self, name, key):
         lines = map(str.strip, self.run("scontrol", "--all", "show", "node", name).stdout.splitlines())
         return next((line.removeprefix(f"{key}=") for line in lines if line.startswith(f"{key}=")), "")
+
+    def qsub(self, *args, script="true", user="alice"):
+        return self.run("qsub", "-terse", "-cwd", *args, user=user, input=script).stdout.strip().partition(".")[0]
+
+    def queue_states(self):
+        """Grid Engine's letters for each queue instance, such as {"all.q@n1": "du"}."""
+        queues = ElementTree.fromstring(self.run("qstat", "-f", "-xml").stdout).iter("Queue-List")
+        return {queue.findtext("name"): queue.findtext("state", "") for queue in queues}
+
+    def stop_qmaster(self):
+        # It ignores SIGTERM for 20 s.
+        self.run("kill", "-KILL", (self.layout.spool / "qmaster" / "qmaster.pid").read_text().strip())
+
+    def start_qmaster(self):
+        self.popen("sge_qmaster", env=sge.FOREGROUND, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        self.wait_for(lambda: not self.run("qhost", check=False).returncode, "qmaster to answer")
+
+    def start_head_sshd(self):
+        """Let `clues` log in to the head. An inventory lists it once a variable names it."""
+        self.run("mkdir", "-p", "/run/sshd")
+        self.run(shutil.which("sshd", path=LAB_PATH))
 
     def is_on(self, name):
         """True from power-on, before the boot. False while suspended or hibernated."""

@@ -24,7 +24,7 @@ def isolate(layout):
         if Path(path).is_dir():
             kernel.mount("tmpfs", path, "tmpfs", options="mode=755")
     kernel.mount("tmpfs", "/dev/shm", "tmpfs")
-    _make_private("/usr/local")
+    make_private("/usr/local")
     _replace_settings(layout)
     _replace_power_commands(layout)
 
@@ -58,7 +58,7 @@ def _cover_with_open_twin(directory):
     os.close(descriptor)
 
 
-def _make_private(directory):
+def make_private(directory):
     """From here on, changes to the directory stay in the lab's memory."""
     layer = Path("/run/layers", str(directory).replace("/", "-"))
     for part in ("upper", "work"):
@@ -76,7 +76,7 @@ def _put(path, text, mode):
 
 
 def _replace_settings(layout):
-    _make_private("/etc")
+    make_private("/etc")
     source = layout.etc / "system"
     for file in source.rglob("*"):
         if file.is_file():
@@ -99,7 +99,7 @@ def _replace_power_commands(layout):
     # Also where Debian has them, for machines that have none.
     places |= {Path("/usr/bin" if name == "systemctl" else "/usr/sbin", name) for name in POWER_COMMANDS}
     for directory in {place.parent for place in places}:
-        _make_private(directory)
+        make_private(directory)
     for place in places:
         _put(place, stand_in_script(layout, place.name), 0o755)
     # Each node binds its stand-in over the real ethtool.

@@ -94,7 +94,7 @@ class Node:
         self.wake_on = self.host.spec.wake_on
         name = self.host.name
         argv = ["nsenter", f"--net={network.namespace_of(name)}", "unshare", "--mount", "--uts", "--ipc"]
-        argv += ["sh", RIG / "boot.sh", name, self.layout.run / "ethtool", "slurmd" if self.host.runs_slurmd else ""]
+        argv += ["sh", RIG / "boot.sh", name, self.layout.run / "ethtool", *self.host.managers]
         with (self.layout.logs / f"{name}.log").open("a") as log, kernel.children_in_pid_namespace():
             self._init = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         self._log("boot", cause)
@@ -137,7 +137,7 @@ class Node:
         return found
 
     def _job_alive(self):
-        return "slurmstepd" in self._processes().values()
+        return not {"slurmstepd", "sge_shepherd"}.isdisjoint(self._processes().values())
 
     @staticmethod
     def _signal(pids, number):

@@ -43,6 +43,7 @@ class NodeSpec:
     wake_on: str = "g"  # what ethtool reports after each boot; with "d" magic packets are ignored
     behind_relay: bool = False
     starts_on: bool = True
+    sge_values: str = ""  # the host's complex_values in Grid Engine, such as "gpu=2"
     slurm_options: str = ""  # appended to the node's line in slurm.conf, such as "Weight=5"
 
     def __post_init__(self):
@@ -68,7 +69,7 @@ class Host:
 
     spec: NodeSpec
     number: int
-    runs_slurmd: bool = True
+    managers: tuple[str, ...] = ()  # whose daemons it runs
 
     @property
     def name(self):
@@ -91,10 +92,10 @@ class Host:
         return "02:c1:0e:50:" + self.number.to_bytes(2).hex(":")
 
 
-def place_hosts(nodes):
-    hosts = [Host(spec, number) for number, spec in enumerate(nodes, start=1)]
+def place_hosts(nodes, managers):
+    hosts = [Host(spec, number, tuple(managers)) for number, spec in enumerate(nodes, start=1)]
     if any(spec.behind_relay for spec in nodes):
-        hosts.append(Host(NodeSpec("relay", power="none", behind_relay=True), len(hosts) + 1, runs_slurmd=False))
+        hosts.append(Host(NodeSpec("relay", power="none", behind_relay=True), len(hosts) + 1))
     names = ["head", "router", "store", *(host.name for host in hosts)]
     if len(set(names)) != len(names):
         raise ValueError("nodes need distinct names, other than head, router, store and relay")
@@ -125,6 +126,7 @@ class Layout:
         ]
         self.hosts = self.etc / "hosts.pickle"
         self.slurm_conf = self.etc / "slurm" / "slurm.conf"
+        self.sge_root = self.etc / "sge"
         self.bmc_certificate = self.etc / "bmc.crt"
         self.bmc_key = self.etc / "bmc.key"
         self.ssh_key = self.homes / "clues" / ".ssh" / "id_ed25519"
