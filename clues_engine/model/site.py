@@ -2,11 +2,12 @@
 
 from enum import StrEnum
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from clues_engine.model.hook import Hook
 from clues_engine.model.hours import Window
 from clues_engine.model.lending import Lending
-from clues_engine.model.scheduler import Access, SlurmAccess
+from clues_engine.model.scheduler import SLURM, Access, SlurmAccess
 from clues_engine.model.watts import TAURUS, PowerModel
 
 NODE_GROUP = "clues_nodes"
@@ -59,7 +60,8 @@ class Host(Struct, frozen=True, kw_only=True, omit_defaults=True):
     node_name: str  # in the scheduler
     address: str = ""  # where Ansible connects
     connects_locally: bool = False  # a module sent to this host would run on the controller
-    scheduled: bool = True
+    managers: tuple[str, ...] = (SLURM,)
+    node_names: tuple[tuple[str, str], ...] = ()  # for each manager that has another name for it
     pool: str | None = None
     pool_settings: PoolSettings = PoolSettings()
     power: Power = Power.NONE
@@ -76,8 +78,17 @@ class Host(Struct, frozen=True, kw_only=True, omit_defaults=True):
     lending: Lending | None = None  # set for a workstation
     keeps_images: bool = False
     link_mb_s: float | None = None
+    hooks: frozenset[Hook] = frozenset()
+    resources: tuple[tuple[str, float | str], ...] = ()
     dry_run: bool = False
     problem: str | None = None  # why its power cannot be reached; the other hosts go on
+
+    @property
+    def scheduled(self) -> bool:
+        return bool(self.managers)
+
+    def name_in(self, manager: str) -> str:
+        return dict(self.node_names).get(manager, self.node_name) if self.node_names else self.node_name
 
     @property
     def may_resume(self) -> bool:
@@ -108,6 +119,11 @@ class SiteSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     ignore_qos: tuple[str, ...] = ()
     ignore_accounts: tuple[str, ...] = ()
     ignore_users: tuple[str, ...] = ()
+    hook_timeout_s: float = 180
+    hook_directory: str | None = None
+    public_dir: str | None = None
+    request_max_nodes: int = 4
+    request_max_time_s: float = 3600
     inventory_max_age_s: float = 300
     checkpoint_bandwidth: tuple[float, ...] = (100,)
     checkpoint_size_factors: tuple[tuple[float, float], ...] = ()
@@ -122,4 +138,4 @@ class SiteSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
 class Site(Struct, frozen=True, kw_only=True):
     hosts: tuple[Host, ...]
     settings: SiteSettings = SiteSettings()
-    access: Access = SlurmAccess()
+    managers: dict[str, Access] = field(default_factory=lambda: {SLURM: SlurmAccess()})

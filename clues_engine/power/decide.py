@@ -1,6 +1,7 @@
 """From site, snapshot, state and time to a plan."""
 
 from collections import defaultdict
+from functools import partial
 
 from clues_engine.model.cluster import Saving, Snapshot
 from clues_engine.model.nodeset import fold
@@ -9,18 +10,18 @@ from clues_engine.model.reasons import Reason
 from clues_engine.model.site import Power, Site
 from clues_engine.model.state import Control, Mode, Pages, Phase, State
 from clues_engine.model.units import format_duration
+from clues_engine.model.wish import Answer
 from clues_engine.power import explain, lending, vetoes
 from clues_engine.power.actions import Wishes, to_actions
-from clues_engine.power.capacity import Capacity, Tier
+from clues_engine.power.capacity import Tier
 from clues_engine.power.consolidation import node_to_empty
-from clues_engine.power.demand import Demand
 from clues_engine.power.eligibility import overlaps
 from clues_engine.power.hours import keeps_awake
+from clues_engine.power.placing import Placing
 from clues_engine.power.policy import Timeout
 from clues_engine.power.pools import Standing, pools_of, spares, standings
 from clues_engine.power.survey import Survey
 from clues_engine.power.tally import tally
-from clues_engine.power.tiers import tiers
 from clues_engine.power.upkeep import Chore, chores, goes_on_despite
 from clues_engine.power.view import View
 from clues_engine.power.waits import Waits
@@ -61,14 +62,11 @@ class _Decision:
             wanted={},
         )
         self._chores = {name: chores(view, self._context) for name, view in self._views.items()}
-        self._tiers = tiers(self._by_node, self._chores, self._context)
-        watts = {host.node_name: host.busy_watts for host in site.hosts if host.busy_watts}
-        self_waking = [name for name, view in self._by_node.items() if view.follows_slurm()]
-        boots = {view.node.name: count for name, count in state.boots.items() if (view := self._views.get(name))}
-        self._capacity = Capacity(snapshot, self._tiers, watts, self_waking, boots)
-        self._demand = Demand(snapshot, self._capacity, site.settings, state.stalls, moment.at)
+        self._placing = placing = Placing(site, self._by_node, self._chores, self._context, state)
+        self._tiers, self._capacity, self._demand = placing.tiers, placing.capacity, placing.demand
         self._waits = Waits(snapshot, self._demand.jobs, state, moment.at)
         self._fates: dict[str, Fate] = {}
+        self._answers: dict[str, Answer] = {}
         self._learned: dict[str, Pages] = {}
         self._policy_notes: dict[str, str] = {}
         self._wake: dict[str, str] = {}
@@ -105,6 +103,8 @@ class _Decision:
             # Slurm wakes exactly what it allocates, which beats our guess.
             if index not in capacity.self_waking or self._tiers[capacity.names[index]] < Tier.ASLEEP:
                 self._want(capacity.names[index], fate)
+        if self._orders.wishes:
+            self._grant_wishes()
         for each in self._snapshot.reservations:
             asked = settings.wake_for_maintenance if each.maintenance else settings.wake_for_reservations
             if asked and not each.floating and overlaps(each, now, now + settings.wake_ahead_s):
@@ -116,6 +116,16 @@ class _Decision:
         reserved = self._demand.eligibility.reserved(now, now)
         for name, pool in self._pools.items():
             self._follow_policy(name, pool, standings(pool, capacity, reserved, self._demand.claims))
+
+    def _grant_wishes(self) -> None:
+        from clues_engine.power.wishes import Granting
+
+        room_for = partial(self._placing.apart, names={name: name for name in self._capacity.names})
+        granting = Granting(self._snapshot, self._by_node, room_for, self._site.settings, self._moment.at)
+        granting.answer(self._orders.wishes)
+        self._answers = granting.answers
+        for name, fate in granting.wanted.items():
+            self._want(name, fate)
 
     def _follow_policy(self, name: str, pool: list[View], usable: list[Standing]) -> None:
         settings, context = pool[0].host.pool_settings, self._context
@@ -262,7 +272,7 @@ class _Decision:
                     view, self._context, self._hands_off(view)
                 )
             else:
-                fates[host.name] = Fate(Reason.NOT_IN_SCHEDULER if host.scheduled else Reason.NO_SCHEDULER)
+                fates[host.name] = explain.unseen_fate(host, self._snapshot)
 
         for name, note in self._policy_notes.items():
             if (fate := fates[name]).reason in (Reason.IDLE, Reason.NOT_IDLE_LONG_ENOUGH, Reason.NOT_NEEDED):
@@ -289,6 +299,7 @@ class _Decision:
             fates=fates,
             pools={view.host.name: name for name, pool in self._pools.items() for view in pool},
             jobs=self._demand.jobs,
+            answers=self._answers,
             records={name: view.record for name, view in self._views.items()},
             entries=tuple(self._survey.entries),
             stalls=self._demand.stalls,
