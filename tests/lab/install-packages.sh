@@ -4,7 +4,8 @@
 set -eu
 
 packages="slurmctld slurmd slurm-client munge openipmi ipmitool ethtool
-    openssh-server openssh-client sudo iproute2 openssl mount util-linux procps python3 libjemalloc2 chromium"
+    openssh-server openssh-client sudo iproute2 openssl mount util-linux procps python3 libjemalloc2 chromium
+    libvirt-daemon libvirt-clients"
 policy=/usr/sbin/policy-rc.d
 
 do_nothing() {
