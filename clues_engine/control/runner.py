@@ -35,6 +35,9 @@ _OVERRIDES = {
     "ANSIBLE_FORCE_COLOR": "false",
 }
 _BASE_TIMEOUT_S = 600
+_CHECKS_KEYS = "ANSIBLE_HOST_KEY_CHECKING"
+# The runner gives ssh a terminal, on which it would wait for an answer.
+_UNKNOWN_HOST = r"continue connecting \(yes/no"
 
 
 def act(source: Source, work: Work) -> None:
@@ -80,12 +83,16 @@ def run_playbook(
             timeout=int(_BASE_TIMEOUT_S + more_s + len(work.hosts) * work.settings.power_timeout_s / 4),
             settings={"pexpect_timeout": 1, "suppress_output_file": True},
             suppress_env_files=True,
+            passwords={_UNKNOWN_HOST: "no"},
             event_handler=on_event,
             cancel_callback=lambda: False,  # Without one, the runner takes over our signal handlers.
             quiet=True,
         )
         # Cron's PATH does not lead to this environment's ansible-playbook.
         runner.config.command[:1] = [sys.executable, "-P", "-c", ANSIBLE_PLAYBOOK, *arguments]
+        # The runner would turn the checking of host keys off, whatever ansible.cfg says.
+        if _CHECKS_KEYS not in os.environ:
+            del runner.config.env[_CHECKS_KEYS]
         status, exit_code = runner.run()
     if status != "successful" or failures:
         raise _failure(status, exit_code, failures, output)

@@ -1,5 +1,6 @@
 """Nodes and BMCs that fail, and secrets that must stay secret."""
 
+import json
 import os
 import threading
 from pathlib import Path
@@ -118,3 +119,11 @@ def test_vaulted_password_reaches_no_file_output_or_process_list(start_lab, door
     admin.clues("capture", "saved")
     look()
     assert not seen and BMC_PASSWORD not in finished.stdout + finished.stderr
+
+
+def test_node_whose_host_key_is_unknown_is_not_logged_in_to(start_lab):
+    lab = start_lab(numbered_nodes(2, power="wol"))
+    stranger = {"ansible_ssh_common_args": "-o GlobalKnownHostsFile=/dev/null -o StrictHostKeyChecking=ask"}
+    done = Admin(lab, host_vars={"n1": stranger}, clues_idle_time=0).reconcile("--json", check=False)
+    assert json.loads(done.stdout)["slept"] == ["n2"]
+    assert "Host key verification failed" in done.stderr
