@@ -9,6 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, chdir
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import yaml
@@ -87,15 +88,15 @@ class HookRunner:
             for name, value in {"_clues_calls": given, "_clues_file": file}.items()
         )
         with ExitStack() as files:
-
-            def as_file(content: bytes) -> str:
-                return files.enter_context(memory_file(content))
-
             argv = [sys.executable, "-P", "-c", ANSIBLE_PLAYBOOK, str(_PLAYBOOK), f"--forks={len(targets)}"]
             argv += [f"--inventory={each}" for each in self._task_vars["ansible_inventory_sources"]]
-            argv += [f"--vault-id={label}@{as_file(secret.bytes)}" for label, secret in self._secrets]
-            argv += [f"--limit=@{as_file(chr(10).join(targets).encode())}", *_login_options()]
-            argv += [f"--extra-vars=@{as_file(variables.encode())}"]
+            for label, secret in self._secrets:
+                argv += [f"--vault-id={label}@{files.enter_context(memory_file(secret.bytes))}"]
+            argv += _login_options()
+            # Ansible resolves the links in this one's path, so it cannot be in memory. It holds no secret.
+            on_disk = Path(files.enter_context(TemporaryDirectory(prefix="clues-")), "calls.yml")
+            on_disk.write_text(variables, encoding="utf-8")
+            argv += [f"--extra-vars=@{on_disk}"]
             done = run_program(argv, ansible_environment() | _ENVIRONMENT, self._deadline())
         lines = done.output.splitlines()
         problems = dict(json.loads(line)["clues_hook"] for line in lines if line.startswith(_RESULT))
