@@ -29,6 +29,7 @@ chart: $(VENV)/.installed
 benchmark: $(VENV)/.installed-dev
 	tests/lab/install-packages.sh
 	$(BIN)/python benchmarks/planning.py
+	$(BIN)/python benchmarks/connectors.py
 	$(BIN)/python benchmarks/bmc.py
 	$(BIN)/python benchmarks/latency.py
 	$(BIN)/python benchmarks/replay.py
@@ -42,7 +43,7 @@ campaign: $(VENV)/.installed-dev
 	CLUES_DIFFERENTIAL_JOBS=500 $(BIN)/pytest tests/lab/test_differential.py
 	CLUES_SLOW=1 $(BIN)/pytest --numprocesses=2 tests/lab/test_native.py tests/lab/test_release.py tests/lab/test_checkpoint_modules.py tests/lab/test_sge.py
 	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_night.py
-	CLUES_SLOW=1 $(BIN)/pytest tests/integration/test_forecast_passes.py
+	CLUES_SLOW=1 $(BIN)/pytest tests/integration/test_forecast_passes.py tests/integration/test_own_site.py
 
 check-install: $(VENV)/.installed-dev
 	CLUES_FRESH_INSTALL=1 $(BIN)/pytest tests/integration/test_install.py
