@@ -37,6 +37,7 @@ class Head:
         self._server = await asyncio.start_unix_server(self._answer, layout.control_socket, backlog=1024)
         layout.control_socket.chmod(0o600)
         managers = {manager for node in self.nodes.values() for manager in node.host.managers}
+        master = None  # other managers are started by their tests
         if "sge" in managers:
             sge.create_cell(layout)
             master = self._daemon("sge_qmaster", env=os.environ | sge.FOREGROUND)
@@ -116,7 +117,7 @@ def _accepts_ssh(host):
 async def _until(ready, process, what):
     deadline = time.monotonic() + START_TIMEOUT_SECONDS
     while not ready():
-        if process.poll() is not None or time.monotonic() > deadline:
+        if (process and process.poll() is not None) or time.monotonic() > deadline:
             raise LabError(f"{what} did not start")
         await asyncio.sleep(0.02)
 
