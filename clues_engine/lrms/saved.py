@@ -33,10 +33,12 @@ _SIGNS = {
     "sge": r"<(qhost|job_info|detailed_job_info|qrstat|unknown_jobs)\b"
     r"|\A\s*(queuename +qtype|job-ID +prior|HOSTNAME +ARCH|#global:|#name +shortcut|(qname|pe_name|group_name) )",
     "opennebula": r"<(HOST|VM|HOST_POOL|VM_POOL|CLUSTER_POOL)[\s>/]",
-    "pbspro": r'"pbs_(version|server)"\s*:',
+    "pbspro": r'"pbs_(version|server)"\s*:|\A\s*Resv ID: |^[ \t]+(Mom|pcpus|exec_vnode|Resource_List\.(select|place)) = '
+    r"|^[ \t]+(ntype = PBS|resources_available\.vnode|project = _pbs)| Begun:\d|^Job id +Name +User",
     "kubernetes": r'"apiVersion"\s*:|"kind"\s*:\s*"(Node|Pod)',
-    "lsf": r'"COMMAND"\s*:\s*"(b|ls)\w+"|^HOST_NAME\s',
-    "torque": r"<Data>|^Job Id: |^ +state = .*\n(.*\n)? +np = ",
+    "lsf": r'"COMMAND"\s*:\s*"(b|ls)\w+"|^[ \t]*(HOST_NAME|JOBID|RSVID|QUEUE_NAME)\b'
+    r"|^HOST +\S+\s+STATUS |\A\s*(Job <\d|QUEUE: |GROUP_NAME +HOSTS|RESOURCE +TOTAL)|^My cluster name is ",
+    "torque": r"<Data/?>|^Job Id: |^[ \t]+np = \d|\A\s*(Queue|Server): \S+\n|^Job ID +(Name|Username) ",
     "htcondor": r'<classads>|^\s*"?(MyType|TargetType|CondorVersion|ClusterId|Machine|Requirements|Arch)"?\s*[=:]',
 }
 _START_BYTES = 65536

@@ -1,9 +1,12 @@
 """Running a manager's own commands, here or on its head node."""
 
+import getpass
 import os
 import re
 import shutil
 from collections.abc import Collection, Iterator, Mapping
+
+from msgspec.structs import replace
 
 from clues_engine.lrms import process
 from clues_engine.lrms.output import Output
@@ -51,6 +54,14 @@ class Tools:
                 raise SchedulerError(f"{name!r} is not the name of one {title(self.access.manager)} node")
         ordered = sorted(set(names))
         return (ordered[start : start + _NAMES_AT_ONCE] for start in range(0, len(ordered), _NAMES_AT_ONCE))
+
+    def account(self) -> str:
+        """The user that the commands run as."""
+        if self.access.sudo:
+            return "root"
+        if self.access.login:
+            return Tools(replace(self.access, bin_dir=None)).output("id", "-un").text().strip()
+        return getpass.getuser()
 
     def _hint(self, done: process.Finished) -> str:
         setting = f"clues_{self.access.manager}"

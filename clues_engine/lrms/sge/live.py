@@ -1,6 +1,5 @@
 """Running Grid Engine's commands."""
 
-import getpass
 import re
 import time
 from collections.abc import Collection, Iterable
@@ -88,7 +87,7 @@ class GridEngine:
     def advice(self) -> list[tuple[bool, str]]:
         config = Config([self._config()])
         findings = [(True, f"Grid Engine is {self._release or 'of an unknown release'}")]
-        account = self._account()
+        account = self._tools.account()
         staff = [*self._qconf_list("-sm").split(), *self._qconf_list("-so").split()]
         if account in staff:
             findings.append((True, f"{account} may disable queues and see all jobs"))
@@ -101,14 +100,6 @@ class GridEngine:
             problem = f"The initial_state of {', '.join(later)} lets jobs onto a node that boots, before it is checked"
             findings.append((False, f"{problem}; run `qconf -mattr queue initial_state default {later[0]}`"))
         return findings
-
-    def _account(self) -> str:
-        access = self._tools.access
-        if access.sudo:
-            return "root"
-        if access.login:
-            return Tools(replace(access, bin_dir=None)).output("id", "-un").text().strip()
-        return getpass.getuser()
 
     def _ask(self) -> tuple[Output, dict[str, Listing]]:
         config = self._config()
