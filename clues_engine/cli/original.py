@@ -38,7 +38,7 @@ def import_(
 ) -> None:
     """Turn the original CLUES's configuration into an inventory. PATH is its folder, or its clues2.cfg."""
     from clues_engine.site.original.inventory import translate
-    from clues_engine.store.database import location
+    from clues_engine.store.place import location
 
     options.check_new_file(output)
     controller: dict[str, object] = {"clues_state_url": f"sqlite:///{location(None)}"}

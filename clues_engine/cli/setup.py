@@ -24,7 +24,7 @@ def init(as_json: bool, output: Path | None, saved: Path | None, managers: tuple
     from clues_engine.lrms.managers import Managers
     from clues_engine.lrms.saved import managers_in, read_capture
     from clues_engine.site.draft import draft
-    from clues_engine.store.database import location
+    from clues_engine.store.place import location
 
     options.check_new_file(output)
     # Cron's environment is bare, so what this shell knows is written down.

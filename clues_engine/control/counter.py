@@ -10,7 +10,8 @@ from clues_engine.model.errors import CluesError, InputError
 from clues_engine.model.units import format_duration
 from clues_engine.model.wish import Answer, Need, Progress, Wish
 from clues_engine.placement.parser import parse
-from clues_engine.store.desk import MAX_FOR_EACH_USER, Desk, user_name
+from clues_engine.store.desk import MAX_FOR_EACH_USER, Desk
+from clues_engine.store.files import user_name
 
 _POLL_S = 0.25
 

@@ -24,13 +24,13 @@ from clues_engine.model.site import Host, Power, Site
 from clues_engine.model.state import Phase, Record
 from clues_engine.power.lending import OWNERS
 from clues_engine.site.source import Source
-from clues_engine.store.database import location
+from clues_engine.store.place import location
 from clues_engine.store.store import Store
 
 _SUBJECTS = {"try_power": "power", "try_login": "ssh", "try_sleep": "ssh"}
 _SUCCESS = {"try_login": "the login works", "try_sleep": "the login works, and the node can sleep and be woken"}
 _REMEDIES = {
-    "try_power": "check clues_bmc_address, clues_bmc_username and clues_bmc_password, or the status command",
+    "try_power": "check clues_bmc_address, clues_bmc_username and clues_bmc_password, clues_vm, or the status command",
     "try_login": "check ansible_host, ansible_user, the key and known_hosts",
     "try_sleep": "it must be reachable by Ansible, with become",
 }

@@ -1,8 +1,10 @@
 """Closing nodes in the scheduler and opening them again. Every change is preceded by a fresh look."""
 
+import time
 from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
 
+from clues_engine.control import runs
 from clues_engine.control.observe import managers_with
 from clues_engine.control.work import Journal, Outcome, Work
 from clues_engine.model.cluster import MARK, Node, Saving
@@ -77,7 +79,8 @@ class Gate:
         held = (
             name for name, node in nodes.items() if (name in allowed if node.ours else node.saving is Saving.STOPPING)
         )
-        safe = [name for name in held if not _objection(nodes[name])]
+        in_use = runs.objections(self._work.settings, nodes, time.time())
+        safe = [name for name in held if not _objection(nodes[name]) and name not in in_use]
         with journal.writing():
             for name, node in nodes.items():
                 if name in safe:
@@ -87,7 +90,7 @@ class Gate:
                         # Slurm's SuspendTimeout runs on, however often we try.
                         journal.update(name, since=since)
                 elif node.ours and journal[name].phase is Phase.CLOSING:
-                    journal.move(name, Event.CALLED_OFF, _objection(node) or node.state)
+                    journal.move(name, Event.CALLED_OFF, _objection(node) or in_use.get(name) or node.state)
         return safe
 
     def _take_answers(self, answers: Mapping[str, Outcome]) -> set[str]:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from msgspec import Struct
 from msgspec.structs import replace
 
+from clues_engine.control.runs import claims_at
 from clues_engine.control.wishes import Tray, collect
 from clues_engine.lrms.managers import Managers
 from clues_engine.model.bulk import in_bulk
@@ -56,7 +57,10 @@ def observe(
         state = replace(state, boots=store.boots_since(now - _DAY_S), learned=store.learned())
     moment = Moment(now, time.localtime(now).tm_gmtoff)
     tray = collect(site.settings, store, now)
-    orders = replace(orders, controllers=_controllers(site, snapshot), wishes=tray.live)
+    claims, unread = claims_at(site.settings, time.time())
+    orders = replace(
+        orders, controllers=_controllers(site, snapshot), wishes=tray.live, claims=claims, claims_unread=unread
+    )
     return Outlook(snapshot, state, moment, decide(site, snapshot, state, moment, orders), tray)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from clues_engine.control import hooks, wishes
+from clues_engine.control import hooks, runs, wishes
 from clues_engine.control.gate import Gate
 from clues_engine.control.loans import hand_back, note_emptying
 from clues_engine.control.observe import Outlook, observe
@@ -87,6 +87,7 @@ def _answer_requests(site: Site, store: Store, token: str, outlook: Outlook) -> 
     now = outlook.moment.at
     try:
         wishes.settle(site.settings, store, token, outlook.tray, outlook.plan.answers, now)
+        runs.publish(site, outlook.plan, time.time())
     except CluesError as error:
         store.save(token, {}, [Entry(at=now, node=None, event="requests", ok=False, output=str(error))])
 

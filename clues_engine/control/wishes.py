@@ -1,7 +1,6 @@
 """A pass's part in requests: take them from the desk, remember what they hold, and publish the answers."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
 import msgspec
 from msgspec import Struct
@@ -10,8 +9,8 @@ from msgspec.structs import replace
 from clues_engine.model.errors import CluesError
 from clues_engine.model.site import SiteSettings
 from clues_engine.model.wish import Answer, Progress, Wish
-from clues_engine.store.database import location
 from clues_engine.store.desk import Board, Desk
+from clues_engine.store.place import desk_folder
 from clues_engine.store.store import Store
 
 _SCOPE = "requests"
@@ -26,7 +25,7 @@ class Tray(Struct, frozen=True):
 
 
 def desk_of(settings: SiteSettings) -> Desk:
-    return Desk(Path(settings.public_dir) if settings.public_dir else location(settings.state_url).with_name("desk"))
+    return Desk(desk_folder(settings))
 
 
 def collect(settings: SiteSettings, store: Store | None, now: float) -> Tray:

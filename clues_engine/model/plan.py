@@ -4,6 +4,7 @@ from msgspec import Struct, field
 
 from clues_engine.model.ledger import Tally
 from clues_engine.model.reasons import JobReason, Reason
+from clues_engine.model.sharing import Claimed, Standing
 from clues_engine.model.state import Control, Entry, Pages, Record, Stall
 from clues_engine.model.wish import Answer, Wish
 
@@ -23,6 +24,8 @@ class Orders(Struct, frozen=True, kw_only=True):
     release: frozenset[str] = frozenset()  # workstations whose window is to end now
     release_delay_s: float | None = None
     wishes: tuple[Wish, ...] = ()
+    claims: tuple[Claimed, ...] = ()
+    claims_unread: str | None = None  # why they cannot be read
     controllers: frozenset[str] = frozenset()  # nodes that are the machine we run on
 
 
@@ -84,6 +87,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     pools: dict[str, str]
     jobs: dict[str, JobFate]
     answers: dict[str, Answer]  # to the wishes
+    refused_claims: dict[str, str]
+    standings: dict[str, tuple[Standing, str]]  # of the hosts that are not free for runs
     records: dict[str, Record]  # every node's, brought up to date
     entries: tuple[Entry, ...]
     stalls: dict[str, Stall]

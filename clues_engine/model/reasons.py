@@ -24,6 +24,7 @@ class Reason(_Explained):
     STALLED_JOB = "stalled_job", "a job that seems to fit on the awake nodes does not start"
     RESERVATION = "reservation", "it belongs to a reservation that is on or about to begin"
     REQUEST = "request", "a request needs it"
+    RUN = "run", "a command of `clues run` needs it"
     KEEP_AWAKE = "keep_awake", "these are its pool's keep-awake hours"
     SPARE = "spare", "it is one of its pool's spares"
     FORECAST = "forecast", "the forecast expects a job to need it soon"

@@ -8,6 +8,7 @@ from clues_engine.model.hook import Hook
 from clues_engine.model.hours import Window
 from clues_engine.model.lending import Lending
 from clues_engine.model.scheduler import SLURM, Access, SlurmAccess
+from clues_engine.model.sharing import Share, SharingSettings
 from clues_engine.model.watts import TAURUS, PowerModel
 
 NODE_GROUP = "clues_nodes"
@@ -17,6 +18,8 @@ class Power(StrEnum):
     IPMI = "ipmi"
     REDFISH = "redfish"
     WOL = "wol"
+    LIBVIRT = "libvirt"
+    OPENNEBULA = "opennebula"
     COMMAND = "command"
     NONE = "none"
 
@@ -80,6 +83,7 @@ class Host(Struct, frozen=True, kw_only=True, omit_defaults=True):
     link_mb_s: float | None = None
     hooks: frozenset[Hook] = frozenset()
     resources: tuple[tuple[str, float | str], ...] = ()
+    share: Share = Share()
     dry_run: bool = False
     problem: str | None = None  # why its power cannot be reached; the other hosts go on
 
@@ -94,6 +98,12 @@ class Host(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def may_resume(self) -> bool:
         """Whether it can come back without a boot. An owner may suspend a workstation, whatever we do."""
         return self.sleep is not Sleep.POWEROFF or self.lending is not None
+
+    @property
+    def wakes_unseen(self) -> bool:
+        """It has no manager, and to wake it while it is on does no harm. A command with no status may be a button."""
+        is_harmless = self.reads_power or self.power is Power.WOL
+        return is_harmless and self.share.is_server and not (self.managers or self.dry_run or self.problem)
 
     @property
     def is_native(self) -> bool:
@@ -138,4 +148,5 @@ class SiteSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
 class Site(Struct, frozen=True, kw_only=True):
     hosts: tuple[Host, ...]
     settings: SiteSettings = SiteSettings()
+    sharing: SharingSettings = SharingSettings()
     managers: dict[str, Access] = field(default_factory=lambda: {SLURM: SlurmAccess()})

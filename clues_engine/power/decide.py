@@ -3,6 +3,8 @@
 from collections import defaultdict
 from functools import partial
 
+from msgspec.structs import replace
+
 from clues_engine.model.cluster import Saving, Snapshot
 from clues_engine.model.nodeset import fold
 from clues_engine.model.plan import Actions, Fate, Moment, Orders, Plan
@@ -11,7 +13,7 @@ from clues_engine.model.site import Power, Site
 from clues_engine.model.state import Control, Mode, Pages, Phase, State
 from clues_engine.model.units import format_duration
 from clues_engine.model.wish import Answer
-from clues_engine.power import explain, lending, vetoes
+from clues_engine.power import explain, lending, runs, vetoes
 from clues_engine.power.actions import Wishes, to_actions
 from clues_engine.power.capacity import Tier
 from clues_engine.power.consolidation import node_to_empty
@@ -60,7 +62,12 @@ class _Decision:
             boots=state.boots,
             idle_time_s={},
             wanted={},
+            runs=runs.users_by_host(orders.claims),
         )
+        for view in self._in_phase(Phase.AWAKE) if orders.claims else ():
+            if view.host.name in self._context.runs:
+                view.record = replace(view.record, idle_since=moment.at)
+        self._calls = runs.calls(site, state, orders.claims)
         self._chores = {name: chores(view, self._context) for name, view in self._views.items()}
         self._placing = placing = Placing(site, self._by_node, self._chores, self._context, state)
         self._tiers, self._capacity, self._demand = placing.tiers, placing.capacity, placing.demand
@@ -105,6 +112,8 @@ class _Decision:
                 self._want(capacity.names[index], fate)
         if self._orders.wishes:
             self._grant_wishes()
+        for name in filter(self._views.__contains__, self._calls.wanted):
+            self._want(self._views[name].node.name, self._calls.wanted[name])
         for each in self._snapshot.reservations:
             asked = settings.wake_for_maintenance if each.maintenance else settings.wake_for_reservations
             if asked and not each.floating and overlaps(each, now, now + settings.wake_ahead_s):
@@ -264,15 +273,23 @@ class _Decision:
         found = node_to_empty(self._survey.views, self._context, self._capacity, self._demand.eligibility)
         return {found[0].host.name: found[1]} if found else {}
 
+    def _unseen_to_wake(self) -> dict[str, str]:
+        wanted, now = self._calls.wanted, self._moment.at
+        hosts = (host for host in self._site.hosts if host.name in wanted)
+        due = [host.name for host in hosts if runs.may_wake_unseen(host, self._state, self._orders, now)]
+        return {name: str(wanted[name]) for name in due[: self._site.settings.max_booting]}
+
     def plan(self) -> Plan:
-        fates = {}
+        fates, unseen = {}, self._unseen_to_wake()
         for host in self._site.hosts:
             if view := self._views.get(host.name):
                 fates[host.name] = self._fates.get(host.name) or explain.resting_fate(
                     view, self._context, self._hands_off(view)
                 )
             else:
-                fates[host.name] = explain.unseen_fate(host, self._snapshot)
+                fates[host.name] = (
+                    self._calls.wanted[host.name] if host.name in unseen else explain.unseen_fate(host, self._snapshot)
+                )
 
         for name, note in self._policy_notes.items():
             if (fate := fates[name]).reason in (Reason.IDLE, Reason.NOT_IDLE_LONG_ENOUGH, Reason.NOT_NEEDED):
@@ -282,6 +299,7 @@ class _Decision:
             wake=self._wake, sleep=self._sleep, open=self._open, together=self._together, upkeep=self._upkeep
         )
         actions = to_actions(wishes, self._pools, self._context, self._state.metered_at)
+        actions = replace(actions, wake=actions.wake | unseen)
         if not (actions.nodes() or self._snapshot.blind):
             actions = Actions(empty=self._to_empty())
         strays = tuple(node.name for node in self._snapshot.nodes if node.ours and node.name not in self._by_node)
@@ -291,7 +309,7 @@ class _Decision:
             if self._views[name].host.dry_run and self._views[name].record.phase is not Phase.AWAKE
         ]
         return Plan(
-            wake=tuple(self._wake),
+            wake=(*self._wake, *unseen),
             sleep=tuple(self._sleep),
             open=tuple(name for name in self._open if Chore.CHECK not in self._chores[name]),
             close=tuple(self._upkeep.get(Chore.WIND_DOWN, ())),
@@ -300,6 +318,8 @@ class _Decision:
             pools={view.host.name: name for name, pool in self._pools.items() for view in pool},
             jobs=self._demand.jobs,
             answers=self._answers,
+            refused_claims=self._calls.refused,
+            standings=runs.standings(self._views, (*actions.sleep, *actions.stop_again, *actions.cut), self._context),
             records={name: view.record for name, view in self._views.items()},
             entries=tuple(self._survey.entries),
             stalls=self._demand.stalls,

@@ -28,6 +28,7 @@ class Context(Struct, kw_only=True):
     boots: dict[str, int]
     idle_time_s: dict[str, float]  # for each node, what its pool's policy advises
     wanted: dict[str, Fate]  # nodes that something needs awake
+    runs: dict[str, str]  # hosts that users' commands are on, each with whose
 
 
 Rule = Callable[[View, Context], Fate | None]
@@ -35,6 +36,12 @@ Rule = Callable[[View, Context], Fate | None]
 
 def _busy(view: View, _: Context) -> Fate | None:
     return Fate(Reason.BUSY) if view.node.busy else None
+
+
+def _has_run(view: View, context: Context) -> Fate | None:
+    if why := context.orders.claims_unread:
+        return Fate(Reason.BLIND, why)
+    return Fate(Reason.RUN, whose) if (whose := context.runs.get(view.host.name)) else None
 
 
 def _head_node(view: View, context: Context) -> Fate | None:
@@ -127,7 +134,7 @@ def _idle_time(view: View, context: Context) -> Fate | None:
 
 
 def idle_for_s(view: View, now: float) -> float:
-    since = view.node.last_busy_at or view.record.idle_since or now
+    since = max(view.node.last_busy_at or 0, view.record.idle_since or 0) or now
     return max(0, now - max(since, view.record.awake_since or 0))
 
 
@@ -136,7 +143,16 @@ def _progress(so_far_s: float, wanted_s: float) -> str:
 
 
 # An operator's order overrides the policy rules, and never the safety ones.
-SLEEP_SAFETY: tuple[Rule, ...] = (_busy, _stop_pending, _head_node, _controller, _no_power, _distrusted, _blind)
+SLEEP_SAFETY: tuple[Rule, ...] = (
+    _busy,
+    _has_run,
+    _stop_pending,
+    _head_node,
+    _controller,
+    _no_power,
+    _distrusted,
+    _blind,
+)
 SLEEP_POLICY: tuple[Rule, ...] = (
     _disabled,
     _stopped,

@@ -14,8 +14,8 @@ from clues_engine.power.lifecycle import Event
 from clues_engine.report.clock import local
 from clues_engine.report.facts import LONGEST_DELAYS, Facts, NodeRow, Points, Series
 from clues_engine.report.words import some
-from clues_engine.store.database import location
 from clues_engine.store.ledger import Ledger
+from clues_engine.store.place import location
 from clues_engine.store.store import Store
 
 _AMOUNTS = ("seconds", "busy_s", "work_s", "idle_s", "booting_s", "stopping_s", "off_s", "other_s", "jobs")

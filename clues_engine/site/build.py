@@ -9,13 +9,15 @@ from typing import Any
 from clues_engine.model.errors import InputError
 from clues_engine.model.hook import Hook
 from clues_engine.model.nodeset import MAX_NODES, fold
+from clues_engine.model.sharing import SharingSettings
 from clues_engine.model.site import NODE_GROUP, Host, PoolSettings, Power, Site, SiteSettings, Sleep, SlurmMode
 from clues_engine.site.energy import POLICY_VALUES, policy_settings, power_model, with_usual_forecast
 from clues_engine.site.lending import lending_of
 from clues_engine.site.managers import accesses, check_host
-from clues_engine.site.reach import ADDRESSES, Outlet, missing, outlets
+from clues_engine.site.reach import ADDRESSES, VIRTUAL, Outlet, missing, outlets
 from clues_engine.site.setting import Scope
 from clues_engine.site.settings import DEFAULTS, SETTINGS
+from clues_engine.site.sharing_settings import share_of
 from clues_engine.site.variables import BadVariable, UndefinedVariable, Variables
 
 _LOOPBACK = re.compile(r"localhost(\.localdomain)?|127(\.\d+){3}|::1", re.IGNORECASE)
@@ -143,10 +145,15 @@ class _Builder:
         settings = DEFAULTS | {name: value for name, (value, _) in self._site_values.items()}
         managers = accesses(self._hosts, settings, hostvars)
         hosts = self._hosts if self._chooses_policy else map(with_usual_forecast, self._hosts)
-        return Site(hosts=tuple(hosts), settings=SiteSettings(**_fields(SiteSettings, settings)), managers=managers)
+        return Site(
+            hosts=tuple(hosts),
+            settings=SiteSettings(**_fields(SiteSettings, settings)),
+            sharing=SharingSettings(**_fields(SharingSettings, settings)),
+            managers=managers,
+        )
 
 
-def _fields(struct: type[PoolSettings | SiteSettings], settings: Mapping[str, Any]) -> dict[str, Any]:
+def _fields(struct: type[PoolSettings | SiteSettings | SharingSettings], settings: Mapping[str, Any]) -> dict[str, Any]:
     return {field: value for field in struct.__struct_fields__ if (value := settings[_variable(field)]) is not None}
 
 
@@ -164,8 +171,12 @@ def _given(variables: Variables) -> tuple[dict[str, Any], dict[str, str]]:
     return given, undefined
 
 
+def _given_port(variables: Variables) -> object:
+    return variables.raw("ansible_ssh_port") or variables.raw("ansible_port")
+
+
 def _port(variables: Variables) -> str:
-    return str(variables.raw("ansible_ssh_port") or variables.raw("ansible_port") or 22)
+    return str(_given_port(variables) or 22)
 
 
 def _check_native(variables: Variables, sleep: Sleep, *, is_button: bool) -> None:
@@ -184,7 +195,8 @@ def _check_native(variables: Variables, sleep: Sleep, *, is_button: bool) -> Non
 
 def _host(variables: Variables, settings: Mapping[str, Any], no_address: str | None) -> Host:
     power, sleep, given = Power(settings["clues_power"]), Sleep(settings["clues_sleep"]), variables.given
-    has_bmc, by_command = power in (Power.IPMI, Power.REDFISH), power is Power.COMMAND
+    # A hypervisor does for its guests what a BMC does.
+    has_bmc, by_command = power in (Power.IPMI, Power.REDFISH, *VIRTUAL), power is Power.COMMAND
     if has_bmc and sleep is Sleep.SUSPEND:
         problem = f"clues_sleep is suspend, but to {power} a suspended node is still on, so it could not be woken"
         raise BadVariable(variables.host, f"{problem}; use poweroff or hibernate, or clues_power: wol")
@@ -222,6 +234,13 @@ def _host(variables: Variables, settings: Mapping[str, Any], no_address: str | N
         ),
         hooks=frozenset(_HOOKS[name] for name in _HOOKS.keys() & given),
         resources=settings["clues_resources"] or (),
+        share=share_of(
+            settings,
+            _given_port(variables),
+            variables.written("ansible_python_interpreter"),
+            is_local=is_local,
+            is_lent=bool(lending),
+        ),
         dry_run=settings["clues_dry_run"],
         problem=no_address or missing(power, settings, given),
     )

@@ -73,10 +73,10 @@ REQUESTS = {
         Scope.SITE,
         values.absolute_path,
         "(private, beside the store)",
-        "A folder that users can reach, through which they make [requests](requests.md). A pass creates it.",
+        "A folder that users can reach, for their [requests](requests.md) and [runs](sharing.md). A pass creates it.",
     ),
     "clues_request_max_nodes": Setting(
-        Scope.SITE, values.count, "4", "The nodes that one user's requests may keep awake at once."
+        Scope.SITE, values.count, "4", "The nodes that one user's requests may keep awake at once; likewise their runs."
     ),
     "clues_request_max_time": Setting(
         Scope.SITE, values.positive_duration, "1h", "How long a user's request may last."

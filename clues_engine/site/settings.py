@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ansible_collections.clues.energy.plugins.module_utils.address import LOGIN_IN_URI
 from ansible_collections.clues.energy.plugins.module_utils.mac import parse_mac, parse_secureon
 
 from clues_engine.model.site import Power, Sleep, SlurmMode
@@ -10,6 +11,13 @@ from clues_engine.site.event_settings import HOOKS, REQUESTS
 from clues_engine.site.lending_settings import CHECKPOINTS, WORKSTATIONS
 from clues_engine.site.manager_settings import MANAGERS
 from clues_engine.site.setting import Scope, Setting
+from clues_engine.site.sharing_settings import SHARING
+
+
+def _libvirt_uri(value: object) -> str:
+    if not (uri := values.text(value)) or LOGIN_IN_URI.match(uri):
+        raise ValueError("write a URI with no password in it, such as qemu+ssh://root@kvm1/system")
+    return uri
 
 
 def _secureon(value: object) -> str:
@@ -53,7 +61,12 @@ SECTIONS: dict[str, dict[str, Setting]] = {
         ),
         "clues_boot_time": Setting(_HOST, values.positive_duration, "152s", "How long a boot usually takes."),
         "clues_stop_time": Setting(_HOST, values.duration, "6s", "How long a stop usually takes."),
-        "clues_cpus": Setting(_HOST, values.limit, "(from the trace)", "The node's CPUs, for `clues replay -i`."),
+        "clues_cpus": Setting(
+            _HOST,
+            values.limit,
+            "(from the trace, or measured)",
+            "The host's CPUs, for `clues replay -i` and load sharing.",
+        ),
     },
     "Resource managers": MANAGERS,
     "When to sleep": {
@@ -118,7 +131,8 @@ SECTIONS: dict[str, dict[str, Setting]] = {
             _HOST,
             values.one_of(*Power),
             "none",
-            "How the node is woken: `ipmi`, `redfish`, `wol`, `command`, or `none`.",
+            "How the node is woken: `ipmi`, `redfish`, `wol`, [`libvirt`, `opennebula`](virtual-machines.md), `command`, "
+            "or `none`.",
         ),
         "clues_sleep": Setting(
             _HOST,
@@ -167,6 +181,15 @@ SECTIONS: dict[str, dict[str, Setting]] = {
             values.text,
             "(the controller)",
             "An inventory host in the node's subnet that sends it. It must never sleep.",
+        ),
+        "clues_vm": Setting(
+            _HOST, values.text, "(none)", "Its libvirt domain, by name or UUID; or its OpenNebula VM, by ID or name."
+        ),
+        "clues_libvirt_uri": Setting(
+            _HOST, _libvirt_uri, "qemu:///system", "Its hypervisor, such as `qemu+ssh://root@kvm1/system`."
+        ),
+        "clues_opennebula_undeploy": Setting(
+            _HOST, values.boolean, "false", "Undeploy the VM rather than power it off, which frees its host."
         ),
         "clues_power_on_command": Setting(
             _SECRET,
@@ -229,6 +252,7 @@ SECTIONS: dict[str, dict[str, Setting]] = {
     },
     "Hooks": HOOKS,
     "Requests": REQUESTS,
+    "Load sharing": SHARING,
     "Reports": {
         "clues_price_per_kwh": Setting(
             _SITE,

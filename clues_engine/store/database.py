@@ -20,12 +20,6 @@ class StoreError(CluesError):
     pass
 
 
-def location(url: str | None) -> Path:
-    if url:
-        return Path(url.removeprefix("sqlite:///"))
-    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state").absolute() / "clues" / "state.db"
-
-
 @lru_cache(maxsize=4)
 def _engine(path: Path) -> Engine:
     """Kept for its compiled statements. It has no pool: Ansible forks, and a connection must not cross a fork."""

@@ -1,12 +1,10 @@
-"""The folder where users hand in requests and read the answers. A file's owner says whose a request is.
+"""The folder where users hand in requests and claims, and read what a pass publishes.
 
-Users can write in `requests`, so nothing there is trusted: no link is followed, and sizes and numbers are bounded.
+A file's owner says whose it is. Nothing that users can write is trusted: no link is followed, and sizes and numbers
+are bounded.
 """
 
 import os
-import pwd
-import stat
-import tempfile
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -17,7 +15,10 @@ import msgspec
 from msgspec import Struct
 
 from clues_engine.model.errors import CluesError
+from clues_engine.model.sharing import Directory, Notice
 from clues_engine.model.wish import Answer, Need, Wish
+from clues_engine.store.claims import Claims
+from clues_engine.store.files import opened_plainly, user_name, write
 
 MAX_FOR_EACH_USER = 20
 _MAX_WISHES, _MAX_FILES, _MAX_BYTES = 500, 20_000, 32_768
@@ -34,20 +35,21 @@ class Board(Struct, frozen=True, kw_only=True):
 class Desk:
     def __init__(self, path: Path) -> None:
         self.path, self._tray, self._board = path, path / "requests", path / "answers.json"
+        self._directory, self._notice, self.claims = path / "site.json", path / "hosts.json", Claims(path / "claims")
 
     def exists(self) -> bool:
         return self._tray.is_dir()
 
     def set_up(self, *, public: bool) -> None:
         """Folders that are there already keep the rights that the site gave them."""
-        for folder, mode in ((self.path, 0o755 if public else 0o700), (self._tray, 0o1777)):
+        for folder, mode in ((self.path, 0o755 if public else 0o700), (self._tray, 0o1777), (self.claims.path, 0o1777)):
             with self._blaming("create"), suppress(FileExistsError):
                 folder.mkdir(parents=True)
                 folder.chmod(mode)
 
     def hand_in(self, need: Need) -> None:
         with self._blaming("write to"):
-            self._write(self._tray / need.id, need)
+            write(self._tray / need.id, need)
 
     def withdraw(self, wish_id: str) -> None:
         with self._blaming("take a request from"):
@@ -76,23 +78,32 @@ class Desk:
 
     def publish(self, board: Board) -> None:
         with self._blaming("write to"):
-            self._write(self._board, board)
+            write(self._board, board)
 
     def board(self) -> Board:
         with self._blaming("read"), suppress(FileNotFoundError, msgspec.DecodeError):
             return msgspec.json.decode(self._board.read_bytes(), type=Board)
         return Board()
 
-    @staticmethod
-    def _write(path: Path, content: Struct) -> None:
-        descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".")
-        try:
-            with os.fdopen(descriptor, "wb") as file:
-                os.fchmod(descriptor, 0o644)
-                file.write(msgspec.json.encode(content))
-            Path(draft).replace(path)
-        finally:
-            Path(draft).unlink(missing_ok=True)
+    def takes_claims(self) -> bool:
+        with self._blaming("read"):
+            return self.claims.path.is_dir()
+
+    def post(self, directory: Directory, notice: Notice) -> None:
+        with self._blaming("write to"):
+            write(self._notice, notice)
+            if not self._directory.exists() or self._directory.read_bytes() != msgspec.json.encode(directory):
+                write(self._directory, directory)
+
+    def notice(self) -> Notice:
+        with self._blaming("read"), suppress(FileNotFoundError):
+            return msgspec.json.decode(self._notice.read_bytes(), type=Notice)
+        return Notice()
+
+    def directory(self) -> Directory | None:
+        with self._blaming("read"), suppress(FileNotFoundError):
+            return msgspec.json.decode(self._directory.read_bytes(), type=Directory)
+        return None
 
     @contextmanager
     def _blaming(self, verb: str) -> Iterator[None]:
@@ -100,27 +111,16 @@ class Desk:
             yield
         except OSError as error:
             raise CluesError(f"cannot {verb} {self.path}, the folder for requests: {error.strerror}") from None
+        except msgspec.DecodeError as error:
+            raise CluesError(f"cannot {verb} {self.path}: {error}; the next pass writes it anew") from None
 
 
 def _wish(entry: os.DirEntry[str], operators: Collection[int]) -> Wish | None:
-    with suppress(OSError, ValueError, RecursionError, msgspec.DecodeError):
-        if not (entry.name.isascii() and entry.name.isalnum() and entry.is_file(follow_symlinks=False)):
-            return None
-        with os.fdopen(os.open(entry.path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-            status = os.fstat(file.fileno())
-            # Whoever else could write the file would speak in its owner's name.
-            if not stat.S_ISREG(status.st_mode) or status.st_mode & 0o022:
-                return None
-            need = msgspec.json.decode(file.read(_MAX_BYTES), type=Need)
+    if not (entry.name.isascii() and entry.name.isalnum()):
+        return None
+    with suppress(OSError, ValueError, RecursionError, msgspec.DecodeError), opened_plainly(Path(entry)) as found:
         # Under another name it is a link that someone made to it. Unlike the other times, ctime cannot be set.
-        if need.id == entry.name:
-            uid = status.st_uid
-            return Wish(need=need, user=user_name(uid), made_at=status.st_ctime, is_operators=uid in operators)
+        if found and (need := msgspec.json.decode(found[0].read(_MAX_BYTES), type=Need)).id == entry.name:
+            uid, made_at = found[1].st_uid, found[1].st_ctime
+            return Wish(need=need, user=user_name(uid), made_at=made_at, is_operators=uid in operators)
     return None
-
-
-def user_name(uid: int) -> str:
-    try:
-        return pwd.getpwuid(uid).pw_name
-    except KeyError:
-        return str(uid)

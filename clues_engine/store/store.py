@@ -14,9 +14,10 @@ from sqlalchemy import Connection, Select, bindparam, delete, func, insert, sele
 from clues_engine.model.ledger import Reading, Tally
 from clues_engine.model.state import Control, Entry, Mode, Pages, PassResult, Record, Stall, State
 from clues_engine.store import ledger, schema
-from clues_engine.store.database import Database, StoreError, location
+from clues_engine.store.database import Database, StoreError
 from clues_engine.store.holder import Holder
 from clues_engine.store.memos import Memos
+from clues_engine.store.place import location
 
 # Every write renews it. A holder that was killed on this machine is not waited for at all.
 LEASE_S = 900

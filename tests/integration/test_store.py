@@ -15,7 +15,8 @@ from msgspec.structs import replace
 from clues_engine.model.state import Control, Entry, Mode, Phase, Record, Stall
 from clues_engine.store import schema
 from clues_engine.store import store as store_module
-from clues_engine.store.database import Database, StoreError, location
+from clues_engine.store.database import Database, StoreError
+from clues_engine.store.place import location
 from clues_engine.store.holder import Holder
 from clues_engine.store.store import LeaseHeld, Store
 
