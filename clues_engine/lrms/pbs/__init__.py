@@ -1,0 +1,1 @@
+"""What OpenPBS, PBS Professional and Torque have kept in common."""
