@@ -1,5 +1,6 @@
 """What a job asks for: its slots, and the requirement string that LSF has combined from its own and its queue's."""
 
+import re
 from collections.abc import Collection, Sequence
 from math import ceil
 
@@ -21,6 +22,7 @@ _KEYS = (*_READ, "ASK_HOSTS", "RSVID", "GPU_NUM", "RUNTIMELIMIT")
 _GPUS = ("ngpus_physical", "ngpus_excl_p", "ngpus_excl_t")
 # What a host has free once it is up and empty.
 _WHEN_EMPTY = {"mem": "maxmem", "swp": "maxswp", "tmp": "maxtmp"}
+_DEFINED = re.compile(r"defined\s*\(\s*(\w+)")
 _MOST = 1 << 50
 
 
@@ -82,10 +84,13 @@ class Requests:
         if not requirement.select:
             return ()
         unseen = dict.fromkeys(requirement.selected_by() - self._described)
+        # Of a resource that lshosts does not show, we know neither the value nor whether the host has it.
+        guesses = [unseen]
+        if doubted := set(_DEFINED.findall(requirement.text)) & unseen.keys():
+            guesses.append(dict.fromkeys(unseen.keys() - doubted))
 
         def test(facts: Facts) -> bool:
-            # Of a resource that lshosts does not show, we know neither the value nor whether the host has it.
-            return requirement.admits({**unseen, **facts}) or (bool(unseen) and requirement.admits(facts))
+            return any(requirement.admits({**guess, **facts}) for guess in guesses)
 
         label = " && ".join(f"({term.text})" if "||" in term.text else term.text for term in requirement.select)
         return self.selections.require(label, requirement.selected_by(), test)[0].every

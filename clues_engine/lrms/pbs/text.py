@@ -20,7 +20,7 @@ _KINDS = {"Job Id": JOBS, "Queue": QUEUES, "Server": SERVER, "Resv ID": RESERVAT
 _HEADING = re.compile(rf"({'|'.join(_KINDS)}): *(\S+)\s*")
 _NODE = re.compile(r"(\w\S*)\s*")
 _ATTRIBUTE = re.compile(r"\s*([\w.-]+) =(?: |$)")
-_TABLE = re.compile(r"^Job I[dD] +(Name|Username) .*\n[- ]+\n", re.MULTILINE)
+_TABLE = re.compile(r"^Job [Ii][dD] +(Name|Username) .*\n[- ]+\n", re.MULTILINE)
 _TABLE_ROW = re.compile(r"(\d\S*) +(.*?)\s*")
 
 

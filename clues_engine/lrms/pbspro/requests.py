@@ -18,6 +18,7 @@ Chunk = tuple[tuple[str, str], ...]  # resources with their values, in order of 
 _ASKED, _DEFAULT = "Resource_List.", "default_chunk."
 _SPECS = re.compile(r"""(?:[^+"']|"[^"]*"|'[^']*')+""")
 _ITEMS = re.compile(r"""(?:[^:"']|"[^"]*"|'[^']*')+""")
+_BUILT_IN = ("ncpus", "mem", "ngpus", "host", "vnode")
 _MOST_GROUPS = 64
 
 
@@ -94,7 +95,7 @@ class Requests:
             pairs = (item.partition("=") for item in items if "=" in item)
             resources = {"ncpus": "1"} | defaults | {name: value.strip("\"'") for name, _, value in pairs}
             # The rest, such as mpiprocs, have no bearing on where it runs.
-            known = (name for name in resources if name in self._offered or name in ("ncpus", "mem", "ngpus"))
+            known = (name for name in resources if name in self._offered or name in _BUILT_IN)
             chunks[tuple((name, resources[name]) for name in sorted(known))] += number
         return chunks
 
