@@ -26,7 +26,7 @@ _TEMPLATE = """\
     clues_delay_budget: 30s
     clues_spare_nodes: 0
 
-    # ipmi, redfish, wol (with clues_mac) or command
+    # ipmi, redfish, wol (with clues_mac), libvirt or opennebula (with clues_vm), or command
     clues_power: ipmi
     # clues_bmc_address: "{{{{ inventory_hostname }}}}-bmc"
     # clues_bmc_username: admin

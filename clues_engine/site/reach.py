@@ -33,6 +33,12 @@ MODULES: dict[Power, tuple[str, dict[str, str]]] = {
             "interface": "clues_wol_interface",
         },
     ),
+    Power.LIBVIRT: ("libvirt_power", {"domain": "clues_vm", "uri": "clues_libvirt_uri"}),
+    Power.OPENNEBULA: (
+        "opennebula_power",
+        {"vm": "clues_vm"}
+        | {name: f"clues_opennebula_{name}" for name in ("undeploy", "url", "auth_file", "validate_certs", "ca_path")},
+    ),
     Power.COMMAND: (
         "command_power",
         {
@@ -45,12 +51,16 @@ MODULES: dict[Power, tuple[str, dict[str, str]]] = {
     ),
 }
 
+VIRTUAL = (Power.LIBVIRT, Power.OPENNEBULA)
+
 ADDRESSES = {Power.IPMI: "clues_bmc_address", Power.REDFISH: "clues_bmc_address", Power.WOL: "clues_mac"}
+ADDRESSES |= dict.fromkeys(VIRTUAL, "clues_vm")
 
 _NEEDED = {
     Power.IPMI: tuple(_CREDENTIALS.values()),
     Power.REDFISH: tuple(_CREDENTIALS.values()),
     Power.WOL: ("clues_mac",),
+    **dict.fromkeys(VIRTUAL, ("clues_vm",)),
     Power.COMMAND: ("clues_power_on_command",),
 }
 
@@ -76,6 +86,12 @@ def outlets(host: Host, settings: Mapping[str, Any]) -> Iterator[Outlet]:
     """A host that we do not switch has them too: another's slip could point at it."""
     if mac := settings["clues_mac"]:
         yield Outlet("clues_mac", mac)
+    if vm := settings["clues_vm"]:
+        if host.power is not Power.OPENNEBULA:
+            yield Outlet("clues_vm", f"{vm} on {settings['clues_libvirt_uri']}")
+        # Hosts that we do not switch may well have one name on two hypervisors.
+        if host.power is Power.OPENNEBULA or (host.power is not Power.LIBVIRT and vm.isdecimal()):
+            yield Outlet("clues_vm", (vm.lstrip("0") or "0") if vm.isdecimal() else vm)
     if address := settings["clues_bmc_address"]:
         try:
             yield _bmc(address, is_ipmi=host.power is Power.IPMI)

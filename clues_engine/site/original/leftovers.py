@@ -28,7 +28,9 @@ _REASONS = {
     r"NEGATIVE_RESOURCES_MEANS_INFINITE|SGE_DEFAULT_QUEUE|KUBERNETES_NODE_\w+": "the manager is asked for it",
     r"SGE_TIMEOUT_COMMANDS|ONE_XMLRPC_TIMEOUT": "see clues_scheduler_timeout",
     r"(SLURM|HTCONDOR)_SERVER": "it was only a label",
-    r"ONE_AUTH": "put the login in a file that only the controller's account can read; see clues_opennebula_auth_file",
+    r"ONE_(VIRTUAL_CLUSTER_)?AUTH": "put the login in a file that only the controller's account can read; "
+    "see clues_opennebula_auth_file",
+    r"ONE_VIRTUAL_CLUSTER_TEMPLATE(_ID)?": "CLUES creates no VMs; instantiate this once for each node",
     r"KUBERNETES_\w+": "put the server and its token in a kubeconfig; see clues_kubernetes_environment",
     r"(IPMI|WOL|COMMANDLINE|SLURM|PBS|SGE|MESOS|NOMAD|ONE|IM)_\w+": _UNUSED,
 }

@@ -4,6 +4,7 @@ import getopt
 from contextlib import suppress
 from typing import NamedTuple
 
+from ansible_collections.clues.energy.plugins.module_utils.address import LOGIN_IN_URI
 from ansible_collections.clues.energy.plugins.module_utils.mac import parse_mac
 
 from clues_engine.site.draft import Template
@@ -16,6 +17,8 @@ Variables = dict[str, object]
 _SECTIONS = {"ipmi": "IPMI", "wol": "WOL", "commandline": "COMMANDLINE"}
 _SLEEPS = {"suspend": "suspend", "pm-suspend": "suspend", "hibernate": "hibernate", "pm-hibernate": "hibernate"}
 _SLEEPS |= dict.fromkeys(("poweroff", "shutdown", "halt", "power"), "poweroff")
+_GENTLER = "nodes are now shut down first, and cut off only after clues_stop_timeout"
+_OWN_NAME = Template("{{ inventory_hostname }}")
 _HARMLESS = {"sudo", "systemctl", "now", "off", "-h", "-p", "-P", "-n", "0", "+0"}
 # Programs that send a magic packet, each with the settings behind its options.
 _SENDERS = {
@@ -41,9 +44,13 @@ def translate_power(config: Config, commands: Commands) -> Reach:
     inside = _stop_inside(stopping)
     if (settings := _by_ipmi(waking, stopping, inside, commands, on)) is not None:
         if settings.get("clues_hard_off"):
-            config.notes.append(Note(off, "nodes are now shut down first, and cut off only after clues_stop_timeout"))
+            config.notes.append(Note(off, _GENTLER))
         port = settings.pop("port")
         return Reach(settings, {name: {"clues_bmc_address": f"{each}{port}"} for name, each in found.items()})
+    if reach := _by_libvirt(waking, stopping, found):
+        if reach.settings["clues_hard_off"]:
+            config.notes.append(Note(off, _GENTLER))
+        return reach
     if inside and (settings := _by_packet(waking, found)) is not None:
         config.notes.append(Note(off, "Ansible now logs in to stop a node, and needs root or sudo there"))
         return Reach(settings | inside, {name: {"clues_mac": each} for name, each in found.items()})
@@ -58,15 +65,44 @@ def translate_power(config: Config, commands: Commands) -> Reach:
 
 
 def _other_plugin(config: Config, plugin: str) -> Reach:
-    names: dict[str, str] = {}
     if plugin in ("cluesplugins.one", "cluesplugins.onetemplate"):
-        place = ("ONE VIRTUAL CLUSTER", "ONE_VIRTUAL_CLUSTER_HOSTS_FILE", "virtualonecluster.hosts")
-        names = addresses(config, *place) if config.file(config.take(*place)) else {}
-        problem = "it made and deleted VMs, and CLUES switches VMs that exist; create them, and use `opennebula`"
-    else:
-        problem = f"CLUES has nothing like {plugin}; `command` runs a script of yours" if plugin else "it is not set"
+        return _by_opennebula(config)
+    problem = f"CLUES has nothing like {plugin}; `command` runs a script of yours" if plugin else "it is not set"
     config.lost.append(Note("[general] POWERMANAGER_CLASS", f"{problem}. Until clues_power is set, no node sleeps"))
-    return Reach({"clues_power": "none"}, {name: {"ansible_host": address} for name, address in names.items()})
+    return Reach({"clues_power": "none"}, {})
+
+
+def _by_opennebula(config: Config) -> Reach:
+    section = "ONE VIRTUAL CLUSTER"
+    place = (section, "ONE_VIRTUAL_CLUSTER_HOSTS_FILE", "virtualonecluster.hosts")
+    found = addresses(config, *place) if config.file(config.take(*place)) else {}
+    # Undeploying frees the VM's host, as deleting it did.
+    settings: Variables = {"clues_power": "opennebula", "clues_vm": _OWN_NAME, "clues_opennebula_undeploy": True}
+    if (url := config.take(section, "ONE_VIRTUAL_CLUSTER_XMLRPC")) and "@" not in url:
+        settings["clues_opennebula_url"] = url
+    change = "it made and deleted VMs, and CLUES resumes and undeploys VMs that exist"
+    remedy = "create one under each node's name, or set clues_vm to its ID"
+    config.notes.append(Note("[general] POWERMANAGER_CLASS", f"{change}; {remedy}"))
+    return Reach(settings, {name: {"ansible_host": address} for name, address in found.items()})
+
+
+def _virsh(parts: list[str]) -> tuple[tuple[str, str], str] | None:
+    """The URI and the domain, and then the verb, of a plain `virsh -c URI VERB DOMAIN`."""
+    if parts and parts[0].rpartition("/")[2] == "virsh":
+        with suppress(getopt.GetoptError, ValueError):
+            # With no URI, the account that runs it would decide which hypervisor is meant.
+            ((_, uri),), (verb, domain) = getopt.getopt(parts[1:], "c:", ["connect="])
+            if domain in (HOST, ADDRESS) and "\0" not in uri and not LOGIN_IN_URI.match(uri):
+                return (uri, domain), verb
+    return None
+
+
+def _by_libvirt(waking: list[str], stopping: list[str], found: dict[str, str]) -> Reach | None:
+    (target, on), (same, off) = (_virsh(each) or (("", ""), "") for each in (waking, stopping))
+    if on != "start" or same != target or off not in ("shutdown", "destroy"):
+        return None
+    settings: Variables = {"clues_power": "libvirt", "clues_libvirt_uri": target[0], "clues_hard_off": off == "destroy"}
+    return Reach(settings, {name: {"clues_vm": name if target[1] == HOST else each} for name, each in found.items()})
 
 
 def _stop_inside(stopping: list[str]) -> Variables:

@@ -5,6 +5,7 @@ import pytest
 from tests.integration.modules.harness import ansible, import_plugin
 
 MODULES = ["ipmi_power", "redfish_power", "wake_on_lan", "command_power", "node_sleep"]
+MODULES += ["libvirt_power", "opennebula_power"]
 MODULES += ["checkpoint_setup", "job_checkpoint", "checkpoint_store"]
 
 

@@ -150,6 +150,23 @@ def test_other_commands_are_kept_without_their_passwords(imported, line, words):
     assert imported(**power(line, "true"))["vars"]["clues_power_on_command"] == words
 
 
+def test_virsh_becomes_our_own_method(imported):
+    virsh = "virsh -c qemu+ssh://root@kvm1/system"
+    found = imported(**power(f"{virsh} start %%a", f"{virsh} destroy %%a", "guest1 wn1\n"))
+    wanted = {"clues_power": "libvirt", "clues_libvirt_uri": "qemu+ssh://root@kvm1/system", "clues_hard_off": True}
+    assert found["vars"].items() >= wanted.items() and found["group"]["hosts"] == {"wn1": {"clues_vm": "guest1"}}
+    assert imported(**power("virsh start %%h", "virsh shutdown %%h"))["vars"]["clues_power"] == "command"
+
+
+def test_virtual_cluster_becomes_vms_that_are_undeployed(imported):
+    lines = "[general]\nPOWERMANAGER_CLASS=cluesplugins.onetemplate\n[ONE VIRTUAL CLUSTER]\n"
+    lines += "ONE_VIRTUAL_CLUSTER_XMLRPC=https://one/RPC2\nONE_VIRTUAL_CLUSTER_AUTH=clues:hunter5\n"
+    found = imported(**{"conf.d/one.cfg": lines, "virtualonecluster.hosts": "10.0.0.1 wn1\n"})
+    wanted = {"clues_power": "opennebula", "clues_vm": "{{ inventory_hostname }}", "clues_opennebula_undeploy": True}
+    assert found["vars"].items() >= (wanted | {"clues_opennebula_url": "https://one/RPC2"}).items()
+    assert "auth_file" in found["not_carried_over"]["[ONE VIRTUAL CLUSTER] ONE_VIRTUAL_CLUSTER_AUTH"]
+
+
 def test_files_from_windows_give_the_same_inventory(imported):
     saved = {name: text.replace("\n", "\r\n").encode("utf-16") for name, text in FILES.items()}
     assert imported(**saved)["inventory"] == imported()["inventory"]

@@ -8,6 +8,7 @@ import re
 from .switch import PowerError
 
 HOST_AND_PORT = re.compile(r"(?:\[(?P<ipv6>[^\]]+)\]|(?P<name>\w[\w.-]*))(?::(?P<port>\d{1,5}))?", re.ASCII)
+LOGIN_IN_URI = re.compile(r"[^/]*//[^/@]*:[^/@]*@")
 
 
 def required_address(address: str | None) -> str:

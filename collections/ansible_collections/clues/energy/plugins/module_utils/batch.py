@@ -29,6 +29,7 @@ LOGIN_OPTIONS: Spec = {
     "username": {"type": "str"},
     "password": {"type": "str", "no_log": True},
 }
+TLS_OPTIONS: Spec = {"validate_certs": {"type": "bool", "default": True}, "ca_path": {"type": "path"}}
 METER_OPTIONS: Spec = {"read_watts": {"type": "bool", "default": False}}
 LONGEST_S = 86400
 FAILURES_SHOWN = 5

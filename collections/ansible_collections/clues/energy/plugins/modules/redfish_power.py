@@ -109,10 +109,8 @@ nodes:
       type: str
 """
 
-from ..module_utils.batch import LOGIN_OPTIONS, Spec, batch_module, run_batch
+from ..module_utils.batch import LOGIN_OPTIONS, TLS_OPTIONS, batch_module, run_batch
 from ..module_utils.redfish import Redfish
-
-TLS_OPTIONS: Spec = {"validate_certs": {"type": "bool", "default": True}, "ca_path": {"type": "path"}}
 
 
 def main() -> None:

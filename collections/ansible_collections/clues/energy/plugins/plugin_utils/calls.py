@@ -14,7 +14,7 @@ from clues_engine.control.errands.release import loan_terms
 from clues_engine.control.steps import Command
 from clues_engine.control.work import Outcome, Work
 from clues_engine.model.site import Host, Power
-from clues_engine.site.reach import MODULES, module_options
+from clues_engine.site.reach import MODULES, VIRTUAL, module_options
 from clues_engine.site.variables import BadVariable, LockedVariable, Variables
 
 from .deadline import Overdue, deadline
@@ -23,7 +23,7 @@ from .node_program import archive
 # Runs a module, by its full name and with its arguments, on the task's host.
 Execute = Callable[[str, dict[str, Any]], dict[str, Any]]
 
-_WAKE_BY = {Power.IPMI: "bmc", Power.REDFISH: "bmc", Power.WOL: "wol"}
+_WAKE_BY = {Power.IPMI: "bmc", Power.REDFISH: "bmc", Power.WOL: "wol"} | dict.fromkeys(VIRTUAL, "bmc")
 _METERED = (Power.IPMI, Power.REDFISH)
 _STATES = {"cut": "off", "meter": "query"}
 _TIMED_OUT = 124
