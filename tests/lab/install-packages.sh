@@ -65,6 +65,8 @@ unpack_gridengine() {
 }
 [ -d "$gridengine" ] || (unpack_gridengine)
 
+"$(dirname "$0")/install-kubernetes.sh"
+
 missing=
 for package in $packages; do
     status=$(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null) || true
