@@ -27,4 +27,8 @@ def recall(memory: Memory) -> dict[str, Memo]:
 
 def remember(memory: Memory, memos: Mapping[str, Memo | None]) -> None:
     if memos:
-        memory.remember({name: memo and msgspec.json.encode(memo).decode() for name, memo in memos.items()})
+        memory.remember({name: _text(memo) for name, memo in memos.items()})
+
+
+def _text(memo: Memo | None) -> str | None:
+    return None if memo is None else msgspec.json.encode(memo).decode()

@@ -80,7 +80,7 @@ def _server_class() -> Any:
 
         if hasattr(pyone.OneServer, "_do_request"):
             return pyone.OneServer
-        # From 7.2 OneServer is a factory, which the environment can turn to gRPC.
+        # In newer releases OneServer is a factory, which the environment can turn to gRPC.
         from pyone.server_xrpc import OneServerXRPC
     except ImportError as error:
         raise PowerError(f"OpenNebula needs pyone ({error}); run `pip install 'clues-engine[opennebula]'`") from None

@@ -11,7 +11,8 @@ author: The CLUES maintainers
 description:
   - Reads and sets the state of a list of domains in one task, through C(virsh).
   - On is C(start), and off is C(shutdown), which the guest must heed. C(destroy) is sent only with O(force).
-  - A domain that is paused, suspended or crashed counts as on. A transient one is never switched off, as it would vanish.
+  - A domain that is paused, suspended or crashed counts as on.
+  - A transient domain is never switched off, as it would vanish.
 extends_documentation_fragment:
   - clues.energy.batch
   - clues.energy.batch.state
