@@ -43,6 +43,7 @@ campaign: $(VENV)/.installed-dev
 	CLUES_DIFFERENTIAL_JOBS=500 $(BIN)/pytest tests/lab/test_differential.py
 	CLUES_SLOW=1 $(BIN)/pytest --numprocesses=2 tests/lab/test_native.py tests/lab/test_release.py tests/lab/test_checkpoint_modules.py tests/lab/test_sge.py
 	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_night.py
+	CLUES_SLOW=1 $(BIN)/pytest tests/integration/test_virtual_machines.py
 	CLUES_SLOW=1 $(BIN)/pytest tests/integration/test_forecast_passes.py tests/integration/test_own_site.py
 
 check-install: $(VENV)/.installed-dev
