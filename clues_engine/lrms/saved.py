@@ -39,7 +39,8 @@ _SIGNS = {
     "lsf": r'"COMMAND"\s*:\s*"(b|ls)\w+"|^[ \t]*(HOST_NAME|JOBID|RSVID|QUEUE_NAME)\b'
     r"|^HOST +\S+\s+STATUS |\A\s*(Job <\d|QUEUE: |GROUP_NAME +HOSTS|RESOURCE +TOTAL)|^My cluster name is ",
     "torque": r"<Data/?>|^Job Id: |^[ \t]+np = \d|\A\s*(Queue|Server): \S+\n|^Job ID +(Name|Username) ",
-    "htcondor": r'<classads>|^\s*"?(MyType|TargetType|CondorVersion|ClusterId|Machine|Requirements|Arch)"?\s*[=:]',
+    "htcondor": r'<classads>|(^|;)\s*"?(MyType|mytype|TargetType|CondorVersion|ClusterId|Machine|Requirements|Arch)"?'
+    r"\s*[=:]",
 }
 _START_BYTES = 65536
 
