@@ -19,6 +19,7 @@ from clues_engine.lrms.opennebula.hosts import Host
 from clues_engine.lrms.opennebula.listings import Item, Listings, Server, root_of
 from clues_engine.lrms.opennebula.snapshot import Zone
 from clues_engine.lrms.output import Output
+from clues_engine.model.bulk import in_bulk
 from clues_engine.model.cluster import Node, Snapshot
 from clues_engine.model.errors import SchedulerError
 from clues_engine.model.job import Request, Wait
@@ -42,6 +43,7 @@ class OpenNebula:
         self._hosts: dict[str, Host] = {}  # as last read
         self._just_closed: set[str] = set()
 
+    @in_bulk()
     def read(self, expected: Collection[str] = ()) -> Snapshot:
         known = memos.recall(self._memory)
         zone = Zone(self._ask(), known)
@@ -80,6 +82,7 @@ class OpenNebula:
         finally:
             memos.remember(self._memory, dict.fromkeys(opened))
 
+    @in_bulk()
     def capture(self) -> dict[str, bytes]:
         listings = self._ask()
         files = without_secrets(listings, Zone(listings, {}).requests.names)

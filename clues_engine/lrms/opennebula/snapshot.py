@@ -11,10 +11,12 @@ from clues_engine.lrms.opennebula.hosts import Host
 from clues_engine.lrms.opennebula.listings import Item, Listings
 from clues_engine.lrms.opennebula.requests import Requests
 from clues_engine.lrms.output import Output
+from clues_engine.model.bulk import in_bulk
 from clues_engine.model.cluster import Node, Partition, Snapshot
 from clues_engine.model.job import Job, JobState, Wait
 
 
+@in_bulk()
 def understand(outputs: Sequence[Output], memory: Memory, now: float) -> Snapshot:
     return Zone(Listings(outputs), memos.recall(memory)).snapshot()
 
