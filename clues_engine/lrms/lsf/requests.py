@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from itertools import filterfalse
 from math import ceil
 
 from msgspec.structs import replace
@@ -35,7 +36,8 @@ class Requests:
         # A host tells these only while it is up, and we may have lost what it told.
         self._knows_memory = all("MAXMEM" in each.facts for each in machines if each.ours)
         self._knows_gpus = any("NGPUS" in each.facts for each in machines) or not machines
-        self.selections = Selections({each.name: self._facts(each) for each in machines})
+        self._hosts = {each.name: self._facts(each) for each in machines}
+        self.selections = Selections(self._hosts)
         self._known: dict[tuple[str | None, ...], tuple[Request, ...]] = {}
 
     def __call__(self, job: Row) -> tuple[Request, ...]:
@@ -93,7 +95,18 @@ class Requests:
             return any(requirement.admits({**guess, **facts}) for guess in guesses)
 
         label = " && ".join(f"({term.text})" if "||" in term.text else term.text for term in requirement.select)
-        return self.selections.require(label, requirement.selected_by(), test)[0].every
+        keys, found = requirement.selected_by(), self.selections.found
+        if "hname" not in keys:
+            return self.selections.require(label, keys, test)[0].every
+        if (label := f"({label})") not in found:
+            # Hosts that it does not name are alike in this, so they need not be asked one by one.
+            nameless = self.selections.require(
+                f"{label} elsewhere", keys - {"hname"}, lambda f: test({**f, "hname": "?"})
+            )
+            named = {host: test(self._hosts[host]) for key in sorted(keys) if (host := self._groups.host(key))}
+            others = filterfalse(named.__contains__, found.pop(nameless[0].every[0]))
+            found[label] = (*others, *filter(named.get, named))
+        return (label,)
 
     def _asked_hosts(self, text: str) -> list[str]:
         if text:

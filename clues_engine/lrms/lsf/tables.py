@@ -11,7 +11,7 @@ Row = dict[str, str]
 _JOB_COLUMNS = ["JOBID", "USER", "STAT", "QUEUE", "FROM_HOST", "EXEC_HOST"]
 _CELL = re.compile(r"\(.*\)|\S+")
 _SLOTS_ON_HOST = re.compile(r"(\d+\*)?\w[\w.@*-]*")
-_SUBMITTED = re.compile(r"[A-Z][a-z]{2} +\d\d? \d\d:\d\d")
+_SUBMITTED = re.compile(r"[A-Z][a-z]{2} +\d\d? \d\d:\d\d|\d\d/\d\d-\d\d:\d\d")  # the second with -W
 _HOST_SHARE = re.compile(r"(\w[\w.-]*):(?:\d+/)?\d+")
 _WINDOW = re.compile(r"(\d[\d/:]*-\d[\d/:]*) *(\*?)")
 

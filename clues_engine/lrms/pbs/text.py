@@ -20,6 +20,7 @@ _KINDS = {"Job Id": JOBS, "Queue": QUEUES, "Server": SERVER, "Resv ID": RESERVAT
 _HEADING = re.compile(rf"({'|'.join(_KINDS)}): *(\S+)\s*")
 _NODE = re.compile(r"(\w\S*)\s*")
 _ATTRIBUTE = re.compile(r"\s*([\w.-]+) =(?: |$)")
+_REPEATED = "Variable_List"  # and so dropped
 _TABLE = re.compile(r"^Job [Ii][dD] +(Name|Username) .*\n[- ]+\n", re.MULTILINE)
 _TABLE_ROW = re.compile(r"(\d\S*) +(.*?)\s*")
 
@@ -47,7 +48,9 @@ def read_text(output: Output) -> Listing:
             name, key = heading[heading.lastindex or 1], ""
             record = records.setdefault(f"{name}?{number}" if name in records else name, {})
         elif record is not None and not (key and _is_wrapped(line, pieces[key])) and (found := _ATTRIBUTE.match(line)):
-            pieces[key := found[1]] = [line[found.end() :]]
+            # The first counts, since a later one may be a line of a user's variable.
+            key = _REPEATED if found[1] in pieces else found[1]
+            pieces[key] = [line[found.end() :]]
         elif key:
             pieces[key].append(line.lstrip())
         else:

@@ -35,7 +35,7 @@ class Requests:
 
     def __call__(self, job: Record) -> tuple[Request, ...]:
         key = tuple(map(job.get, _KEYS))
-        if f"{_TASKS}task_count.0" in job:
+        if f"{_TASKS}task_count.0" in job and f"{_ASKED}nodes" not in job:
             key += tuple(f"{name}={job[name]}" for name in job if name.startswith(_TASKS))
         if (known := self._known.get(key)) is None:
             known = self._known[key] = tuple(self._work_out(job))
@@ -43,7 +43,8 @@ class Requests:
 
     def _work_out(self, job: Record) -> Iterator[Request]:
         asked = {name: job.get(_ASKED + name, "") for name in _READ}
-        parts = _tasks(job) or self._nodes(asked["nodes"])
+        # Torque also restates `nodes` as tasks, which lose its properties.
+        parts = self._nodes(asked["nodes"]) or (Counter() if asked["procs"] else _tasks(job))
         if procs := count(asked["procs"]):
             parts[_Part(1, apart=False)] += procs
         if not parts:

@@ -56,6 +56,7 @@ def woken(jobs, *texts):
         ("select[mem > 9000]", 1, "c"),
         ("select[hname == 'a' && osrel == rhel9 && !defined(broken)]", 1, "a"),
         ("select[ib && !fast]", 1, ""),
+        ("select[fast && hname != c]", 1, "b"),
         ("rusage[mem=20000.00]", 1, "c"),
         ("rusage[mem=5000/task] span[hosts=1]", 2, "c"),
         ("span[hosts=1]", 8, "c"),
@@ -152,7 +153,7 @@ def test_states(status, comment, expected):
 
 
 def test_table_of_jobs_has_its_hosts_and_reasons_on_further_lines():
-    rows = "7       bob     RUN   normal     head        2*a         my job[3]  Jan  5 10:00\n" + " " * 45 + "c\n"
+    rows = "7       bob     RUN   normal     head        2*a         my job[3]  01/05-10:00:00\n" + " " * 45 + "c\n"
     rows += "8       bob     PEND  normal     head                    b          Jan  5 10:00\n"
     first, second = read(TABLE + rows + " Job dependency condition not satisfied;\n").jobs
     assert (first.id, first.nodes, first.request.cpus) == ("7[3]", ("a", "c"), 3)

@@ -57,6 +57,11 @@ def test_invalid_json_that_is_cut_anywhere_is_refused():
             read(whole[:end])
 
 
+def test_invalid_json_that_is_indented_with_tabs_is_read():
+    text = two_jobs(Bare("005")).replace("    ", "\t").replace('":', '":\t')
+    assert [job.state for job in read(text).jobs] == ["pending", "suspended"]
+
+
 def test_jobs_that_are_opened_again_and_never_closed_are_all_read():
     jobs = "".join(f'    "Jobs":{{\n        "{n}.head":{{\n            "job_state":"Q"\n        }},\n' for n in (1, 2))
     assert [job.id for job in read(f'{{\n    "pbs_version":"14.2.4",\n{jobs}}}\n').jobs] == ["1.head", "2.head"]

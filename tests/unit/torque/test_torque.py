@@ -59,6 +59,10 @@ def test_tasks_of_the_newer_syntax_are_read():
     assert woken(job(more={"req_information.task_count.0": 1, "req_information.lprocs.0": 7})) == "d"
 
 
+def test_tasks_that_only_restate_nodes_do_not_count():
+    assert woken(job(nodes="1:ib", more={"req_information.task_count.0": 1})) == "c"
+
+
 def test_queue_keeps_to_the_nodes_that_it_needs():
     assert woken(job(nodes=1), stanza("Queue: batch", {"resources_default.neednodes": "ib"})) == "c"
 
