@@ -19,7 +19,7 @@ from clues_engine.lrms.pbs.listing import (
 _KINDS = {"Job Id": JOBS, "Queue": QUEUES, "Server": SERVER, "Resv ID": RESERVATIONS, "Asker": ASKER}
 _HEADING = re.compile(rf"({'|'.join(_KINDS)}): *(\S+)\s*")
 _NODE = re.compile(r"(\w\S*)\s*")
-_ATTRIBUTE = re.compile(r"\s*([\w.-]+) =(?: |$)")
+_ATTRIBUTE = re.compile(r"\s*([\w.-]+)\s=(?:\s|$)")
 _REPEATED = "Variable_List"  # and so dropped
 _TABLE = re.compile(r"^Job [Ii][dD] +(Name|Username) .*\n[- ]+\n", re.MULTILINE)
 _TABLE_ROW = re.compile(r"(\d\S*) +(.*?)\s*")
@@ -51,7 +51,7 @@ def read_text(output: Output) -> Listing:
             # The first counts, since a later one may be a line of a user's variable.
             key = _REPEATED if found[1] in pieces else found[1]
             pieces[key] = [line[found.end() :]]
-        elif key:
+        elif key and not (kind == NODES and " = " in line[:40]):  # which may be its jobs, spoilt
             pieces[key].append(line.lstrip())
         else:
             raise output.garbled(f"line {number} is neither a name nor an attribute: {line[:60]!r}")

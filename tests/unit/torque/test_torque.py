@@ -111,6 +111,7 @@ def test_several_documents_and_the_old_form_of_an_id_are_read():
         ('<!DOCTYPE Data [<!ENTITY a "free">]><Data><Node><state>&a;</state></Node></Data>', "entity"),
         ("<Data><Node><name>a</name></Node></Data>", "'a' has no state"),
         ("<Data><Node><name>a</name><state>fr", "line 1"),
+        ("a\n     state = free\n     np = 4\n     jo?bs = 0/1.head\n\n", "line 4"),
         ("<html></html>", "neither nodes nor jobs"),
         ("pbsnodes: Server has no node list\n", "line 1"),
         ("\n", "empty"),
