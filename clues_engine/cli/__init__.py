@@ -11,6 +11,7 @@ from clues_engine import __version__
 from clues_engine.cli import (
     checkpoint,
     explain,
+    hosts,
     native,
     orders,
     original,
@@ -20,6 +21,7 @@ from clues_engine.cli import (
     replay,
     report,
     requests,
+    run,
     saved,
     setup,
 )
@@ -39,7 +41,7 @@ def clues() -> None:
 
 
 _FOR_POWER = (passes, explain, orders, saved, setup, native, requests, original)
-for _module in (*_FOR_POWER, replay, report, prime, release, checkpoint):
+for _module in (*_FOR_POWER, replay, report, prime, release, checkpoint, hosts, run):
     for _command in _module.COMMANDS:
         clues.add_command(_command)
 

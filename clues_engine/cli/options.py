@@ -46,6 +46,12 @@ lrms = click.option(
 output = click.option(
     "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write it here, not to standard output."
 )
+public_dir = click.option(
+    "--public-dir",
+    envvar="CLUES_PUBLIC_DIR",
+    type=click.Path(path_type=Path),
+    help="The site's clues_public_dir, in place of -i. By default CLUES_PUBLIC_DIR, or /var/lib/clues/public.",
+)
 nodes = click.argument("nodes", nargs=-1, required=True)
 
 # These mean something else in each process.

@@ -20,19 +20,13 @@ if TYPE_CHECKING:
 
 USUAL_TIME = "10m"
 MOST = 1 << 30
-_USUAL_FOLDER = Path("/var/lib/clues/public")
 
 
 def at_desk(command: options.Command) -> options.Command:
     """Give a command the ``desk`` that its options lead to."""
 
     @options.source
-    @click.option(
-        "--public-dir",
-        envvar="CLUES_PUBLIC_DIR",
-        type=click.Path(path_type=Path),
-        help=f"The site's clues_public_dir, in place of -i. By default CLUES_PUBLIC_DIR, or {_USUAL_FOLDER}.",
-    )
+    @options.public_dir
     @functools.wraps(command)
     def with_desk(source: Source, public_dir: Path | None, **others: Any) -> int | None:
         return command(desk=_desk(source, public_dir), **others)
@@ -41,10 +35,10 @@ def at_desk(command: options.Command) -> options.Command:
 
 
 def _desk(source: Source, folder: Path | None) -> "Desk":
-    from clues_engine.store.desk import Desk
+    from clues_engine.store.desk import USUAL_FOLDER, Desk
 
-    if not source.inventories and (folder or _USUAL_FOLDER.is_dir()):
-        desk = Desk(folder or _USUAL_FOLDER)
+    if not source.inventories and (folder or USUAL_FOLDER.is_dir()):
+        desk = Desk(folder or USUAL_FOLDER)
     else:
         from clues_engine.control.wishes import desk_of
         from clues_engine.store.store import Store

@@ -65,6 +65,18 @@ class Directory(Struct, frozen=True, kw_only=True):
     managers: dict[str, SlurmAccess | ToolAccess] = {}
 
 
+class Reading(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a host said of itself. One that did not answer keeps the values that it last gave."""
+
+    at: float = 0
+    values: dict[str, float | str] = {}
+    taken: str | None = None  # by a manager
+    owner: str | None = None  # the sign of them
+    problem: str | None = None  # why it did not answer
+    refusal: str | None = None  # of one run alone, and so not kept
+    was_hurried: bool = False  # it was only not waited for
+
+
 class Standing(StrEnum):
     """What a pass says of a host that is not free for runs."""
 

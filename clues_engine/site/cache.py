@@ -48,11 +48,17 @@ def _cache_path(source: Source) -> Path | None:
     settings = sorted(each for each in os.environ.items() if each[0].startswith("ANSIBLE_") or each[0] == "HOME")
     try:
         key = ascii((_code(), str(Path.cwd()), source.inventories, source.limit, settings))
-        chosen = Path(os.environ.get("XDG_CACHE_HOME", ""))
-        folder = chosen if chosen.is_absolute() else Path.home() / ".cache"
-    except (OSError, RuntimeError):  # no working directory, or no home
+    except OSError:  # no working directory
         return None
-    return folder / "clues" / f"site-{hashlib.sha256(key.encode()).hexdigest()[:32]}"
+    return folder / f"site-{hashlib.sha256(key.encode()).hexdigest()[:32]}" if (folder := own_folder()) else None
+
+
+def own_folder() -> Path | None:
+    chosen = Path(os.environ.get("XDG_CACHE_HOME", ""))
+    try:
+        return (chosen if chosen.is_absolute() else Path.home() / ".cache") / "clues"
+    except RuntimeError:  # no home
+        return None
 
 
 @cache

@@ -20,6 +20,7 @@ from clues_engine.model.wish import Answer, Need, Wish
 from clues_engine.store.claims import Claims
 from clues_engine.store.files import opened_plainly, user_name, write
 
+USUAL_FOLDER = Path("/var/lib/clues/public")
 MAX_FOR_EACH_USER = 20
 _MAX_WISHES, _MAX_FILES, _MAX_BYTES = 500, 20_000, 32_768
 

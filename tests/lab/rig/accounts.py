@@ -16,6 +16,9 @@ def write_accounts(layout, hosts):
     (layout.ssh_key.parent / "authorized_keys").write_text(_new_key(layout.ssh_key))
     # The nodes' root logs in to the checkpoint store.
     (layout.homes / "root/.ssh/authorized_keys").write_text(_new_key(layout.homes / "root/.ssh/id_ed25519"))
+    for user in ("alice", "bob"):
+        keys = layout.homes / user / ".ssh"
+        (keys / "authorized_keys").write_text(_new_key(keys / "id_ed25519"))
     for user, uid in USER_IDS.items():
         for path in (layout.homes / user, *(layout.homes / user).rglob("*")):
             os.chown(path, uid, uid)

@@ -73,9 +73,9 @@ def _desktops() -> Iterator[Login]:
 class Watch:
     """Call ``look`` every second or so."""
 
-    def __init__(self, idle_s: float, most_load: float, ignored: str) -> None:
+    def __init__(self, idle_s: float, most_load: float, ignored: str, *, even_at_the_desk: bool = False) -> None:
         self._idle_s, self._most_load, self._ignored = idle_s, most_load, ignored
-        self._ignored_uid = -1
+        self._ignored_uid, self._even_at_the_desk = -1, even_at_the_desk
         with suppress(KeyError):
             self._ignored_uid = pwd.getpwnam(ignored).pw_uid
         self._devices: dict[Path, int] = {}
@@ -101,7 +101,8 @@ class Watch:
             return None
         self._logins_at = time.monotonic()
         active = (each for each in logins(self._ignored) if each.idle_s < self._idle_s)
-        return next((f"{each.user} is using it" for each in active), None)
+        others = (each for each in active if not (self._even_at_the_desk and each.user == self._ignored))
+        return next((f"{each.user} is using it" for each in others), None)
 
     def _input(self) -> str | None:
         """Only the kind of each event is looked at, never which key it was."""
@@ -127,6 +128,7 @@ class Watch:
             if any(each.uid in uids for uids in _PEOPLE)
             and each.uid != self._ignored_uid
             and not processes.is_of_a_job(each)
+            and not processes.is_of_a_run(each)
         }
         before, self._cpu_s, now = cpu_s if self._cpu_s is None else self._cpu_s, cpu_s, time.monotonic()
         more_s = sum(max(0, seconds - before.get(key, 0)) for key, seconds in cpu_s.items())
@@ -141,6 +143,8 @@ class Watch:
 
 def against_sleep(most_load: float) -> str | None:
     """Any login counts here, however long idle: its unsaved work is at stake."""
+    if any(each.is_run for each in Processes().by_pid.values()):
+        return "a command of `clues run` is at work on it"
     watch = Watch(float("inf"), most_load, caller())
     try:
         return next((f"{each.user} is logged in" for each in logins(caller())), None) or watch.glance()

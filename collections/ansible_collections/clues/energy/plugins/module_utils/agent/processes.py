@@ -24,6 +24,7 @@ class Process(NamedTuple):
     started: int  # with the pid, this names one process for good
     job: str | None  # set for a slurmstepd alone
     is_batch: bool = False  # the slurmstepd of the job's script
+    is_run: bool = False  # it tends a command of `clues run`, and ends that by the deadline itself
 
 
 class Processes:
@@ -55,6 +56,9 @@ class Processes:
     def is_of_a_job(self, process: Process) -> bool:
         """Also true of an orphan, by its cgroup or by what slurmd put in its environment."""
         return bool(self.job_of(process.pid)) or (process.uid != 0 and _bears_a_jobs_mark(process.pid))
+
+    def is_of_a_run(self, process: Process) -> bool:
+        return any(each.is_run for each in self.ancestors(process.pid))
 
     def of_jobs(self) -> list[Process]:
         """All that jobs have alive on this machine, apart from Slurm's own daemons."""
@@ -106,6 +110,7 @@ def _read(folder: Path) -> Process:
         started=int(fields[19]),
         job=step[1].decode() if step else None,
         is_batch=bool(step and step[2]),
+        is_run=name.endswith(b"(clues-run"),
     )
 
 
