@@ -28,6 +28,7 @@ chart: $(VENV)/.installed
 
 benchmark: $(VENV)/.installed-dev
 	tests/lab/install-packages.sh
+	$(BIN)/pip install --quiet --editable '.[benchmarks]'
 	$(BIN)/python benchmarks/planning.py
 	$(BIN)/python benchmarks/connectors.py
 	$(BIN)/python benchmarks/bmc.py
@@ -36,6 +37,8 @@ benchmark: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/forecast.py
 	$(BIN)/python benchmarks/checkpoint_plan.py
 	$(BIN)/python benchmarks/release.py
+	$(BIN)/python benchmarks/run.py
+	$(BIN)/python benchmarks/search.py
 
 campaign: $(VENV)/.installed-dev
 	tests/lab/install-packages.sh
@@ -43,6 +46,7 @@ campaign: $(VENV)/.installed-dev
 	CLUES_DIFFERENTIAL_JOBS=500 $(BIN)/pytest tests/lab/test_differential.py
 	CLUES_SLOW=1 $(BIN)/pytest --numprocesses=2 tests/lab/test_native.py tests/lab/test_release.py tests/lab/test_checkpoint_modules.py tests/lab/test_sge.py
 	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_night.py
+	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_sharing.py
 	CLUES_SLOW=1 $(BIN)/pytest tests/integration/test_virtual_machines.py
 	CLUES_SLOW=1 $(BIN)/pytest tests/integration/test_forecast_passes.py tests/integration/test_own_site.py
 

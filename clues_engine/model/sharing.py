@@ -37,7 +37,7 @@ class SharingSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     probe_timeout_s: float = 10
     silence_timeout_s: float = 60
     search: Strategy = Strategy.LEVY
-    search_exponent: float = 2
+    search_exponent: float = 3
     search_time_s: float = 3
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from clues_engine.model.cluster import Snapshot
-from clues_engine.model.job import Job
+from clues_engine.model.job import Job, Request
 from clues_engine.model.nodeset import fold
 
 _NODE = (
@@ -83,7 +83,10 @@ def snapshot_tables(snapshot: Snapshot) -> list[tuple[tuple[str, ...], list[tupl
 
 
 def _asks_for(job: Job) -> str:
-    request = job.request
+    return (f"{job.count} x " if job.count > 1 else "") + " + ".join(map(_chunk, (job.request, *job.more)))
+
+
+def _chunk(request: Request) -> str:
     gres = (*request.gres_per_node, *request.gres_per_socket, *request.gres_per_task, *request.gres_per_job)
     parts = [f"nodes={request.min_nodes}", f"cpus={request.cpus}", *(f"{each.name}={each.count}" for each in gres)]
-    return (f"{job.count} x " if job.count > 1 else "") + " ".join(parts)
+    return " ".join(parts)

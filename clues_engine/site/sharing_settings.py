@@ -109,7 +109,7 @@ SHARING = {
         "levy",
         "How hosts are [searched](discovery.md) where they are too many to probe: `levy`, `sequential` or `random`.",
     ),
-    "clues_search_exponent": Setting(_SITE, exponent, "2", "With `levy`: above 1, and at most 3. Lower jumps further."),
+    "clues_search_exponent": Setting(_SITE, exponent, "3", "With `levy`: above 1, and at most 3. Lower jumps further."),
     "clues_search_time": Setting(_SITE, values.positive_duration, "3s", "How long a run's own search may take."),
 }
 
