@@ -222,12 +222,13 @@ def read(output: Output, expected: str = "") -> list[Listing]:
     usual = top.kind.removesuffix("List") or expected
     kinds: dict[str, list[Item]] = {usual: []} if usual in (NODE, POD, VOLUME) else {}
     for number, item in enumerate(top.items or () if is_list else [top], 1):
-        if not (item.kind or usual) or not item.metadata.name:
+        kind = item.kind or usual or (POD if item.spec.containers else NODE if item.status.allocatable else "")
+        if not kind or not item.metadata.name:
             raise output.garbled(f"item {number} has no kind or no name")
-        if (item.kind or usual) in (NODE, POD, VOLUME):
+        if kind in (NODE, POD, VOLUME):
             if item.api_version not in ("", "v1"):
                 raise output.garbled(f"{item.full_name()} has the apiVersion {item.api_version[:40]!r}, not 'v1'")
-            kinds.setdefault(item.kind or usual, []).append(item)
+            kinds.setdefault(kind, []).append(item)
     if not kinds and (top.items or not is_list):
         raise output.garbled("it holds no nodes, pods or persistent volumes")
     if expected and list(kinds) != [expected]:
@@ -241,13 +242,19 @@ def _decoded(output: Output) -> Item:
         try:
             return msgspec.json.decode(output.data, type=Item)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
-            # The slower way bears with other encodings, and tells the line at which the text breaks off.
-            found = output.json()
+            # The slower way bears with nulls and other encodings, and tells the line at which the text breaks off.
+            found = _without_nulls(output.json())
             if isinstance(found, list):  # as some support bundles keep them
                 found = {"apiVersion": "v1", "kind": "List", "items": found}
             return msgspec.convert(found, type=Item)
     except (msgspec.ValidationError, RecursionError) as error:
         raise output.garbled(f"it is not a Kubernetes object: {error}") from None
+
+
+def _without_nulls(found: Any) -> Any:
+    if isinstance(found, dict):
+        return {key: _without_nulls(value) for key, value in found.items() if value is not None}
+    return list(map(_without_nulls, found)) if isinstance(found, list) else found
 
 
 def patch(node: Item, annotations: dict[str, str | None], *, cordoned: bool) -> str:

@@ -1,8 +1,7 @@
 """One view of the cluster from listings of nodes, pods and volumes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -39,22 +38,21 @@ def understand(outputs: Sequence[Output], memory: Memory, now: float) -> Snapsho
 
 
 def assemble(listings: Sequence[Listing]) -> Snapshot:
-    nodes, pods, volumes = (
-        {item.full_name(): item for each in listings if each.kind == kind for item in each.items}
-        for kind in (NODE, POD, VOLUME)
-    )
+    nodes, pods = {each.metadata.name: each for each in _items(listings, NODE)}, _items(listings, POD)
     if len(nodes) > MAX_NODES or len(pods) > MAX_JOBS:
         raise listings[0].output.garbled(f"the cluster has over {MAX_NODES:,} nodes or {MAX_JOBS:,} pods")
-    placed = [pod for pod in pods.values() if pod.spec.node_name and _STATES.get(pod.status.phase) not in FINISHED]
-    reader = _Pods(nodes, Matching(list(nodes.values()), placed, list(volumes.values())))
+    placed = [pod for pod in pods if pod.spec.node_name and _STATES.get(pod.status.phase) not in FINISHED]
+    reader = _Pods(nodes, Matching(list(nodes.values()), placed, _items(listings, VOLUME)))
     jobs, described = [], []
-    with _naming(listings, POD) as at:
-        for at[0], pod in pods.items():
-            if job := reader.job(pod):
+    try:
+        for item in pods:
+            if job := reader.job(item):
                 jobs.append(job)
-    with _naming(listings, NODE) as at:
-        for at[0], node in nodes.items():
-            described.append(describe(node, reader.loads[at[0]]))
+        for name, item in nodes.items():
+            described.append(describe(item, reader.loads[name]))
+    except ValueError as error:
+        holder = next(each for each in listings if item in each.items)
+        raise holder.output.garbled(f"{holder.kind.lower()} {item.full_name()} {error}") from None
     heads = [each for each in described if is_head(nodes[each.name])]
     return Snapshot(
         nodes=tuple(described),
@@ -68,15 +66,13 @@ def assemble(listings: Sequence[Listing]) -> Snapshot:
     )
 
 
-@contextmanager
-def _naming(listings: Sequence[Listing], kind: str) -> Iterator[list[str]]:
-    """Yields a cell for the name of the object at hand, by which a bad value is reported."""
-    at = [""]
-    try:
-        yield at
-    except ValueError as error:
-        holder = next(each for each in listings if each.kind == kind and at[0] in map(Item.full_name, each.items))
-        raise holder.output.garbled(f"{kind.lower()} {at[0]} {error}") from None
+def _items(listings: Sequence[Listing], kind: str) -> list[Item]:
+    """Of two listings that have the same object, the first counts."""
+    items: list[Item] = []
+    for listing in (each for each in listings if each.kind == kind):
+        earlier = set(map(Item.full_name, items))
+        items += [item for item in listing.items if item.full_name() not in earlier]
+    return items
 
 
 def _blind(listings: Sequence[Listing]) -> str | None:
