@@ -3,7 +3,7 @@
     .venv/bin/python benchmarks/connectors.py [MANAGER...]
 
 The listings come from the contract suite's doubles, and are captured first, so that only our reading is timed.
-Half of the nodes run four jobs each, and the other jobs wait. Exits 1 if ten times the size takes over 12 times as long.
+Half of the nodes run four jobs each, and the other jobs wait. Exits 1 if the big one takes over 12 times as long.
 """
 
 import random

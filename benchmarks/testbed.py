@@ -1,4 +1,4 @@
-"""The testbed of Velarde Martínez's Lévy search paper, simulated: 450 desktops in clusters of 5, 10 and 20, and 10 servers.
+"""The testbed of the Lévy search paper, simulated: 450 desktops in clusters of 5, 10 and 20, and 10 servers.
 
 The paper gives no costs and no share of idle hosts, so these are ours.
 """
