@@ -45,6 +45,8 @@ campaign: $(VENV)/.installed-dev
 	CLUES_FAULT_SEEDS=300 $(BIN)/pytest --numprocesses=2 tests/integration/test_random_faults.py
 	CLUES_DIFFERENTIAL_JOBS=500 $(BIN)/pytest tests/lab/test_differential.py
 	CLUES_SLOW=1 $(BIN)/pytest --numprocesses=2 tests/lab/test_native.py tests/lab/test_release.py tests/lab/test_checkpoint_modules.py tests/lab/test_sge.py
+	tests/lab/install-htcondor.sh
+	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_kubernetes.py tests/lab/test_htcondor.py
 	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_night.py
 	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_sharing.py
 	CLUES_SLOW=1 $(BIN)/pytest tests/integration/test_virtual_machines.py
