@@ -1,5 +1,5 @@
 #!/bin/sh
-# Puts Kubernetes' API server, scheduler and kubectl, and etcd, into /opt/clues-lab. Debian has none but the last two.
+# Puts Kubernetes' API server, scheduler and kubectl, and etcd, into /opt/clues-lab. Debian lacks the first two.
 set -eu
 
 target=/opt/clues-lab/kubernetes
@@ -13,7 +13,10 @@ echo "Installing Kubernetes from conda-forge into $target."
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 micromamba create --yes --quiet --prefix "$work/env" --override-channels --channel conda-forge \
-    kubernetes-server kubernetes-client etcd
+    kubernetes-server kubernetes-client etcd || {
+    echo "Kubernetes could not be installed. Its lab test will skip."
+    exit 0
+}
 mkdir -p "$target.new"
 for name in etcd kube-apiserver kube-scheduler kubectl; do install -m 755 "$work/env/bin/$name" "$target.new"; done
 mv "$target.new" "$target"

@@ -65,7 +65,7 @@ def _emptied(slot: Ad) -> Ad:
                 empty[f"available{name}"] = Expr("?")
     # No two machines have the same free disk, and telling them apart by it would take a test for each.
     if disk := int(number(empty, "disk") or 0):
-        empty["disk"] = disk - disk % 10 ** max(0, len(str(disk)) - 3)
+        empty["disk"] = disk + -disk % 10 ** max(0, len(str(disk)) - 2)
     if slot.get("draining") is True:
         empty["start"] = True
     return empty

@@ -5,6 +5,7 @@ Requirements are split into clauses. Each is tried once for each different set o
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
+from typing import NamedTuple
 
 from clues_engine.lrms.htcondor.ads import Ad, Expr
 from clues_engine.lrms.htcondor.evaluation import may_hold
@@ -14,6 +15,15 @@ from clues_engine.model.job import FeatureChoice
 
 _START = "TARGET.Start ?: true"
 _MAX_LABEL = 200
+_MANY = 32
+
+
+class _Kind(NamedTuple):
+    """Slots that a clause cannot tell apart: their places, or a set of bits if they are many."""
+
+    slot: Ad
+    few: list[int]
+    many: int
 
 
 def _mentioned(ads: Iterable[Ad]) -> set[str]:
@@ -56,7 +66,7 @@ class Matching:
         self._by_job: dict[Hashable, tuple[FeatureChoice, ...]] = {}
         self._by_clause: dict[Hashable, int] = {}
         self._by_set: dict[int, tuple[FeatureChoice, ...]] = {}
-        self._kinds: dict[tuple[str, ...], list[tuple[Ad, list[int]]]] = {}
+        self._kinds: dict[tuple[str, ...], list[_Kind]] = {}
         self._named: dict[str, dict[str, list[int]] | None] = {}
 
     def features(self, job: Ad, at: float) -> tuple[FeatureChoice, ...]:
@@ -85,11 +95,11 @@ class Matching:
     def _passing(self, clause: str, job: Ad, at: float) -> int:
         names = self._depends_on(clause, job)
         if (key := (clause, at, names, _values(job, names))) not in self._by_clause:
-            places = self._looked_up(clause, job)
+            places, common = self._looked_up(clause, job), 0
             if places is None:
-                kinds = self._kinds_by(names)
-                places = [place for slot, alike in kinds if may_hold(clause, job, slot, at) for place in alike]
-            self._by_clause[key] = _as_set(places, len(self._slots))
+                passed = [kind for kind in self._kinds_by(names) if may_hold(clause, job, kind.slot, at)]
+                places, common = [place for kind in passed for place in kind.few], sum(kind.many for kind in passed)
+            self._by_clause[key] = common | _as_set(places, len(self._slots))
         return self._by_clause[key]
 
     def _looked_up(self, clause: str, job: Ad) -> list[int] | None:
@@ -118,10 +128,15 @@ class Matching:
                     texts += [value.text] if isinstance(value := job.get(name), Expr) else []
         return tuple(sorted(found))
 
-    def _kinds_by(self, names: tuple[str, ...]) -> list[tuple[Ad, list[int]]]:
+    def _kinds_by(self, names: tuple[str, ...]) -> list[_Kind]:
         if names not in self._kinds:
             alike = defaultdict(list)
             for place, slot in enumerate(self._slots):
                 alike[_values(slot, names)].append(place)
-            self._kinds[names] = [(self._slots[places[0]], places) for places in alike.values()]
+            self._kinds[names] = [
+                _Kind(self._slots[places[0]], [], _as_set(places, len(self._slots)))
+                if len(places) >= _MANY
+                else _Kind(self._slots[places[0]], places, 0)
+                for places in alike.values()
+            ]
         return self._kinds[names]

@@ -86,6 +86,7 @@ class Matching:
         }
         self._found: dict[str, tuple[str, ...]] = {_NOWHERE: ()}
         self._neighbours: dict[object, set[str]] = {}
+        self._excluded: dict[object, tuple[str, ...]] = {}
 
     @property
     def selections(self) -> dict[str, tuple[str, ...]]:
@@ -105,10 +106,15 @@ class Matching:
     def excluded(self, pod: Item) -> tuple[str, ...]:
         """Where other pods are in its way."""
         rule = pod.spec.affinity.pod_anti_affinity if pod.spec.affinity else None
-        names = {name for port in _host_ports(pod) for name in self._ports.get(port, ())}
-        for term in (rule and rule.required) or ():
-            names.update(self._near(pod, term))
-        return tuple(sorted(names))
+        ports, near = (
+            _host_ports(pod),
+            [self._near(pod, term) for term in (rule and rule.required) or () if term.label_selector],
+        )
+        # The replicas of one workload share the answer, which may name most of the cluster.
+        if (key := (*ports, *map(id, near))) not in self._excluded:
+            serving = {name for port in ports for name in self._ports.get(port, ())}
+            self._excluded[key] = tuple(sorted(serving.union(*near)))
+        return self._excluded[key]
 
     def _selected(self, selector: NodeSelector) -> FeatureTest:
         terms = []

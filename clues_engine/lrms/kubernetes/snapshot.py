@@ -107,7 +107,7 @@ class _Pods:
         self.loads: dict[str, Load] = defaultdict(Load)
         self._nodes = nodes
         self._asleep = {name for name, node in nodes.items() if is_ours(node) and not is_ready(node)}
-        self._requests: dict[frozenset[tuple[str, int]], Request] = {}
+        self._requests: dict[object, Request] = {}
 
     def job(self, pod: Item) -> Job | None:
         """Charge a pod to its node. One that comes with a listed node is part of that node, and no job."""
@@ -149,10 +149,11 @@ class _Pods:
             return replace(job, request=request, wait=Wait.NODES, reason=f"bound to {host}")
         if nominee := pod.status.nominated_node_name:
             self.loads[nominee].nominated = True
-        features, excluded = (FeatureChoice(every=self.matching.test(pod)),), self.matching.excluded(pod)
+        test, excluded = self.matching.test(pod), self.matching.excluded(pod)
+        if (key := (id(job.request), test, id(excluded))) not in self._requests:
+            self._requests[key] = replace(job.request, features=(FeatureChoice(every=test),), excluded_nodes=excluded)
         wait, reason = _wait(pod)
-        request = replace(job.request, features=features, excluded_nodes=excluded)
-        return replace(job, request=request, wait=wait, reason=reason)
+        return replace(job, request=self._requests[key], wait=wait, reason=reason)
 
     def _request(self, taken: Counter[str]) -> Request:
         if (key := frozenset(taken.items())) not in self._requests:
