@@ -9,9 +9,11 @@ import click
 
 from clues_engine import __version__
 from clues_engine.cli import (
+    aliases,
     checkpoint,
     explain,
     hosts,
+    make,
     native,
     orders,
     original,
@@ -24,6 +26,7 @@ from clues_engine.cli import (
     run,
     saved,
     setup,
+    shell,
 )
 from clues_engine.cli.output import complain, say
 from clues_engine.model.errors import CluesError
@@ -41,7 +44,7 @@ def clues() -> None:
 
 
 _FOR_POWER = (passes, explain, orders, saved, setup, native, requests, original)
-for _module in (*_FOR_POWER, replay, report, prime, release, checkpoint, hosts, run):
+for _module in (*_FOR_POWER, replay, report, prime, release, checkpoint, hosts, run, make, shell, aliases):
     for _command in _module.COMMANDS:
         clues.add_command(_command)
 

@@ -149,3 +149,38 @@ class Network:
         manner = Manner((None, stdout, stderr), None, capture_output, False, label, pass_signals, wait, timeout_s)
         runner = Runner(view, manner, self._on_note, on_start)
         return runner.run(command, ask, members) if parallel else in_turn(runner, command, ask, members)
+
+    def make(
+        self,
+        arguments: Sequence[str] = (),
+        requirement: str = "",
+        *,
+        hosts: Hosts = None,
+        cwd: Word | None = None,
+        env: Mapping[str, str] | None = None,
+        lag_s: float = 1,
+        timeout_s: float | None = None,
+    ) -> int:
+        """Run GNU make with its recipes placed across hosts, and return its status."""
+        from clues_engine.sharing.making.build import prepared
+
+        with prepared(
+            self._around,
+            arguments,
+            os.environ if env is None else env,
+            self._on_note,
+            requirement=requirement,
+            hosts=hosts,
+            lag_s=lag_s,
+            timeout_s=timeout_s,
+        ) as launch:
+            return launch.run(cwd)
+
+    def shell(
+        self, command: str | None = None, *, cwd: Word | None = None, env: Mapping[str, str] | None = None
+    ) -> int:
+        """Run bash, placing the commands that are listed or marked, and return its status."""
+        from clues_engine.sharing.shell.starting import prepared
+
+        with prepared(self._around, command, os.environ if env is None else env, self._on_note) as launch:
+            return launch.run(cwd)

@@ -1,0 +1,1 @@
+"""GNU make, with its recipes placed across hosts."""

@@ -1,0 +1,1 @@
+"""Bash, with some of its commands placed on other hosts."""
