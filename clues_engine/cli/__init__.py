@@ -10,6 +10,7 @@ import click
 from clues_engine import __version__
 from clues_engine.cli import (
     aliases,
+    batch,
     checkpoint,
     explain,
     hosts,
@@ -44,7 +45,7 @@ def clues() -> None:
 
 
 _FOR_POWER = (passes, explain, orders, saved, setup, native, requests, original)
-for _module in (*_FOR_POWER, replay, report, prime, release, checkpoint, hosts, run, make, shell, aliases):
+for _module in (*_FOR_POWER, replay, report, prime, release, checkpoint, hosts, run, make, shell, aliases, batch):
     for _command in _module.COMMANDS:
         clues.add_command(_command)
 

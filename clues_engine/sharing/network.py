@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from clues_engine.model.errors import InputError
 from clues_engine.model.sharing import Strategy
 from clues_engine.sharing import listing
+from clues_engine.sharing.batch.results import BatchJob, Submission
 from clues_engine.sharing.results import Discovery, Finished, HostInfo, HostLoad, HostLostError, Licence
 from clues_engine.sharing.running import Manner, Runner, Stream, Word, command_of
 from clues_engine.sharing.surroundings import find
@@ -184,3 +185,49 @@ class Network:
 
         with prepared(self._around, command, os.environ if env is None else env, self._on_note) as launch:
             return launch.run(cwd)
+
+    def submit(
+        self,
+        argv: Sequence[Word],
+        requirement: str = "",
+        *,
+        tasks: int = 1,
+        hosts: Hosts = None,
+        queue: str | None = None,
+        name: str | None = None,
+        output: Word | None = None,
+        error: Word | None = None,
+        time_limit_s: float | None = None,
+        after: str | Iterable[str] = (),
+        lrms: str | None = None,
+        cwd: Word | None = None,
+        env: Mapping[str, str] | None = None,
+        check: bool = False,
+    ) -> Submission:
+        """Send a job to the site's batch system. It starts only once the jobs in ``after`` have succeeded."""
+        from clues_engine.sharing.batch.submitting import order_of, submit
+
+        view, command = View(self._around), command_of(argv, cwd, env)
+        named = None if hosts is None else frozenset(each.name for each in view.members(hosts))
+        order = order_of(command, requirement, tasks, named, queue, name, (output, error), time_limit_s)
+        return submit(view, order, after, lrms, check, self._on_note)
+
+    def jobs(
+        self,
+        ids: str | Iterable[str] | None = None,
+        *,
+        all_users: bool = False,
+        lrms: str | None = None,
+        wait: bool = False,
+    ) -> list[BatchJob]:
+        """These jobs, ended or not; with no ids, the unfinished ones. ``wait`` returns once they have ended."""
+        from clues_engine.sharing.batch.tracking import Systems
+
+        systems = Systems(self._around.directory, lrms, self._on_note)
+        return systems.jobs(ids, all_users=all_users, wait=wait)
+
+    def cancel(self, ids: str | Iterable[str], *, lrms: str | None = None) -> None:
+        """Tries them all, and then raises CluesError with the manager's refusals."""
+        from clues_engine.sharing.batch.tracking import Systems
+
+        Systems(self._around.directory, lrms, self._on_note).cancel(ids)
