@@ -67,7 +67,7 @@ class Live(ABC):
             self._tools.output("pbsnodes", "-o", self.COMMENT, reason, *batch)
 
     def open(self, names: Collection[str]) -> None:
-        marks, by_comment = Marks(self._memory), defaultdict(list)
+        marks, by_comment = Marks(self._memory), defaultdict[str, list[str]](list)
         for name in names:
             by_comment[marks[name].displaced] += self._handle(name).names
         for comment, hosts in by_comment.items():
