@@ -5,7 +5,7 @@ set -eu
 
 packages="slurmctld slurmd slurm-client munge openipmi ipmitool ethtool
     openssh-server openssh-client sudo iproute2 openssl mount util-linux procps python3 libjemalloc2 chromium
-    libvirt-daemon libvirt-clients"
+    libvirt-daemon libvirt-clients gcc libc6-dev make"
 policy=/usr/sbin/policy-rc.d
 
 do_nothing() {
