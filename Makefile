@@ -49,6 +49,7 @@ campaign: $(VENV)/.installed-dev
 	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_kubernetes.py tests/lab/test_htcondor.py
 	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_night.py
 	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_sharing.py
+	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_sharing_tools.py tests/integration/sharing/test_make.py tests/integration/sharing/test_shell.py
 	CLUES_SLOW=1 $(BIN)/pytest tests/integration/test_virtual_machines.py
 	CLUES_SLOW=1 $(BIN)/pytest tests/integration/test_forecast_passes.py tests/integration/test_own_site.py
 

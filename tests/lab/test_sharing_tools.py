@@ -2,7 +2,7 @@
 
 from tests.lab.cluster import numbered_nodes
 from tests.lab.sharing import Users
-from tests.support import need_programs
+from tests.support import need_programs, slow
 from tests.terminal import Terminal
 
 PROJECT = {
@@ -51,3 +51,14 @@ def test_c_project_builds_on_several_hosts_and_runs_from_the_shell(start_lab):
             terminal.expect("$ ")
         terminal.type("exit 4\r")
         assert terminal.process.wait(30) == 4
+
+
+@slow
+def test_build_in_a_directory_that_no_host_has_fails_and_does_not_wait(start_lab):
+    users = Users(start_lab(numbered_nodes(1)), clues_idle_time="1h")
+    (folder := users.lab.dir / "only here").mkdir()
+    users.lab.ssh("n1", "sudo", "mount", "-t", "tmpfs", "none", str(folder))
+    (folder / "sub").mkdir()
+    (folder / "sub/Makefile").write_text("all:\n\tuname\n")
+    done = users.clues("make", "-C", folder / "sub", check=False)
+    assert done.returncode == 2 and "cannot enter the working directory" in done.stderr

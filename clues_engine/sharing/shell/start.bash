@@ -21,8 +21,17 @@ __clues_not_found() {
     fi
 }
 
+# Reading ~/.bashrc again may undo this, so it is done for every line.
+__clues_watch_prompt() {
+    if [[ ${PROMPT_COMMAND[*]-} != *__clues_is_first=* ]]; then
+        PROMPT_COMMAND+=$'\n__clues_is_first=yes'
+        __clues_is_first=yes
+    fi
+}
+
 # Only a first line is looked at: a later one may be inside a quotation or a here-document.
 __clues_move_marks() {
+    __clues_watch_prompt
     if [[ ${__clues_is_first-} && $READLINE_LINE == *[[:blank:]]@* ]]; then
         local line
         line=$("$__clues" marks <<<"$READLINE_LINE") && READLINE_LINE=$line
@@ -40,9 +49,9 @@ __clues_begin() {
     fi
     command_not_found_handle() { __clues_not_found "$@"; }
     [[ $- == *i* ]] && [[ -o emacs || -o vi ]] || return 0
-    PROMPT_COMMAND+=$'\n__clues_is_first=yes'
     for keymap in emacs vi-insert vi-command; do
-        builtin bind -m "$keymap" -x '"\C-^m": __clues_move_marks'
+        # As the last argument, $_ keeps its value.
+        builtin bind -m "$keymap" -x '"\C-^m": __clues_move_marks "$_"'
         builtin bind -m "$keymap" '"\C-^a": accept-line'
         builtin bind -m "$keymap" '"\C-m": "\C-^m\C-^a"'
         builtin bind -m "$keymap" '"\C-j": "\C-^m\C-^a"'

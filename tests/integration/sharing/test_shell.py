@@ -101,6 +101,8 @@ def test_users_own_rcfile_holds_and_a_placed_job_can_be_stopped_and_interrupted(
         terminal.expect("own nothing")
         terminal.type("cat <<E\rask @a\rE\r")
         terminal.expect("ask @a\r\n[0]> ")
+        terminal.type("PROMPT_COMMAND=; false last\recho $?$_ @a\r")
+        terminal.expect("1last\r\n[0]> ")
         for mark in ("@a", "@"):
             terminal.type(f"sh -c 'echo be$0; exec sleep 600' gun {mark}\r")
             terminal.expect("begun")
