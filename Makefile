@@ -48,6 +48,7 @@ campaign: $(VENV)/.installed-dev
 	tests/lab/install-htcondor.sh
 	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_kubernetes.py tests/lab/test_htcondor.py
 	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_night.py
+	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_submit.py
 	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_sharing.py
 	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_sharing_tools.py tests/integration/sharing/test_make.py tests/integration/sharing/test_shell.py
 	CLUES_SLOW=1 $(BIN)/pytest tests/integration/test_virtual_machines.py

@@ -65,6 +65,10 @@ def submit(
     return _exit_as(ended) if ended else 0
 
 
+# Here -J is bsub's, and not Ansible's.
+next(each for each in submit.params if each.name == "ask_vault").opts.remove("-J")
+
+
 def _limit_s(text: str) -> float:
     if found := re.fullmatch(r"(?:(\d{1,9}):)?(\d{1,9})", text, re.ASCII):
         return int(found[1] or 0) * 3600 + int(found[2]) * 60

@@ -1,6 +1,7 @@
 """LSF: bsub, bjobs and bkill."""
 
 import os
+import re
 from collections.abc import Sequence
 from math import ceil
 
@@ -26,7 +27,7 @@ class Lsf(Manager):
     # Brackets would make an array of it, and a slash a group.
     NOT_IN_NAMES, TAKES_STRINGS = r"[^A-Za-z0-9_.+=, -]", True
 
-    def dialect(self, order: Order) -> Dialect:
+    def dialect(self, order: Order, plan: Plan) -> Dialect:
         return Dialect("$LSB_JOBID", r"LSB_\w+|LS_(JOBPID|SUBCWD|EXECCWD)")
 
     def argv(self, order: Order, plan: Plan, notes: list[str]) -> list[str]:
@@ -52,7 +53,7 @@ class Lsf(Manager):
         # The exit status for a job that is not found depends on the site, and the reply says it anyway.
         command = ("bjobs", "-X", "-o", _FIELDS, "-json", *words)
         output = self._output(*command, harmless=_NO_JOB + rb'|^\s*([\[\]{}]|"\w+":)')
-        if not output.data.lstrip().startswith(b"{"):
+        if not output.data.strip() or (b"{" not in output.data and re.search(_NO_JOB, output.data)):
             return []
         records = output.json().get("RECORDS", ())
         if errors := [each["ERROR"] for each in records if "not found" not in each.get("ERROR", "not found")]:

@@ -44,7 +44,7 @@ class Manager(ABC):
         """The command that reads the script. It adds to ``notes`` what it cannot honour."""
 
     @abstractmethod
-    def dialect(self, order: Order) -> Dialect: ...
+    def dialect(self, order: Order, plan: Plan) -> Dialect: ...
 
     @abstractmethod
     def unfinished(self, user: str | None) -> list[BatchJob]:

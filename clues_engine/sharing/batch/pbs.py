@@ -28,7 +28,7 @@ class Pbs(Manager):
     @abstractmethod
     def _resources(self, plan: Plan, notes: list[str]) -> list[str]: ...
 
-    def dialect(self, order: Order) -> Dialect:
+    def dialect(self, order: Order, plan: Plan) -> Dialect:
         return Dialect("${PBS_JOBID%%.*}", r"PBS_(?!CONF_FILE$|DEFAULT$|SERVER$)\w+|NCPUS")
 
     def argv(self, order: Order, plan: Plan, notes: list[str]) -> list[str]:

@@ -105,10 +105,7 @@ class Planner:
             if not usage.amount:
                 continue
             if name in seats:
-                if usage.per == "host":
-                    tile = Plan(tasks=tasks, tile=self._tile).tile_for(Need(name))
-                shares = ceil(tasks / tile) if usage.per == "host" else 1 if usage.per == "job" else tasks
-                licences[name] += ceil(usage.amount * shares)
+                licences[name] += ceil(usage.amount * self._shares(usage))
                 if licences[name] > seats[name]:
                     raise NoHostError(f"it needs {licences[name]} of {name}, and {manager.title} has {seats[name]}")
             elif name in LOAD_INDICES and name not in counted:
@@ -125,6 +122,12 @@ class Planner:
                 per_task[name] += usage.amount / (tasks if usage.per == "job" else 1)
         names = dict.fromkeys((*per_task, *per_host))
         return tuple(Need(name, per_task[name], per_host[name]) for name in names), dict(licences)
+
+    def _shares(self, usage: Usage) -> int:
+        tasks = self._order.tasks
+        if usage.per == "host":
+            return ceil(tasks / Plan(tasks=tasks, tile=self._tile).tile_for(Need(usage.resource.name)))
+        return 1 if usage.per == "job" else tasks
 
     def _obstacles(self, host: Host, needs: Iterable[Need]) -> list[str]:
         """What the manager holds against a host itself. Being closed or off is none: it may only be asleep."""

@@ -41,7 +41,7 @@ class GridEngine(Manager):
     CANCEL, SUBMITTED, ID = "qdel", r"^(\d+)$", r"\d+(\.\d+)?"
     NOT_IN_NAMES, LAG_S = r"[^A-Za-z0-9_.+=-]", 90
 
-    def dialect(self, order: Order) -> Dialect:
+    def dialect(self, order: Order, plan: Plan) -> Dialect:
         ids = " ".join(each.partition(".")[0] for each in order.after)
         before = _SUCCEEDED.format(ids=ids, tries=self.LAG_S // 3) if ids else ""
         return Dialect("$JOB_ID", _OWN, before=before, after=_STATUS)
@@ -59,6 +59,8 @@ class GridEngine(Manager):
             resources.append(self._amount(name, count / plan.tasks if is_per_slot else count))
         resources += [f"h_rt={clock(order.time_limit_s)}"] if order.time_limit_s else []
         queues = (order.queue or "*").split(",")
+        if plan.excluded and "@" in (order.queue or ""):
+            raise InputError("the queue names hosts, and so does the requirement or -m; give the queue's name alone")
         instances = ",".join(f"{queue}@{node.name}" for queue in queues for node in plan.allowed)
         return [
             *("qsub", "-terse", "-C", "", "-b", "n", "-S", "/bin/sh", "-wd", "/", "-o", os.devnull, "-j", "y"),

@@ -30,13 +30,15 @@ _STATES: dict[str, State] = {
 class Slurm(Manager):
     CANCEL, SUBMITTED, ID = "scancel", r"^(\d+)(?:;\S+)?$", r"\d+([_+]\d+)?"
 
-    def dialect(self, order: Order) -> Dialect:
+    def dialect(self, order: Order, plan: Plan) -> Dialect:
         # A backslash turns off Slurm's patterns, and is dropped.
         redirects = "\\" not in "".join((*order.output, *(order.error or ())))
-        return Dialect("$SLURM_JOB_ID", r"SLURMD?_\w+", carries_environment=True, redirects=redirects)
+        # To sbatch it is a maximum, and srun warns if a node has fewer.
+        before = "unset SLURM_NTASKS_PER_NODE" if plan.tasks % (plan.tile or 1) else ""
+        return Dialect("$SLURM_JOB_ID", r"SLURMD?_\w+", carries_environment=True, redirects=redirects, before=before)
 
     def argv(self, order: Order, plan: Plan, notes: list[str]) -> list[str]:
-        redirects = self.dialect(order).redirects
+        redirects = self.dialect(order, plan).redirects
         values = {
             "job-name": self.job_name(order, notes),
             "chdir": os.fsdecode(order.command.directory),

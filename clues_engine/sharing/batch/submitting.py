@@ -90,7 +90,7 @@ def submit(
     view.matrix.load(time.time())
     manager, plan, notes = _choose(list(earlier or systems.managers.values()), view, order)
     order = replace(order, after=_awaited(manager, earlier.get(manager, ()), notes))
-    argv, dialect = manager.argv(order, plan, notes), manager.dialect(order)
+    argv, dialect = manager.argv(order, plan, notes), manager.dialect(order, plan)
     notes = list(dict.fromkeys(notes))
     for note in notes:
         on_note(note)

@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from importlib import import_module
 
 from clues_engine.model.errors import CluesError, InputError, SchedulerError
@@ -66,17 +67,19 @@ class Systems:
     def _await(self, manager: Manager, ids: Sequence[str]) -> list[BatchJob]:
         """An end is kept once it is seen, since the manager may forget it while other jobs run."""
         ended: dict[str, list[BatchJob]] = {}
-        seen_at, pause_s, last_error = dict.fromkeys(ids, time.monotonic()), _FIRST_PAUSE_S, None
+        seen_at, pause_s = dict.fromkeys(ids, time.monotonic()), _FIRST_PAUSE_S
+        tell = cache(self._on_note)  # each thing once
         while True:
             try:
                 found = _by_id(manager, [each for each in ids if each not in ended])
             except SchedulerError as error:
                 if pause_s == _FIRST_PAUSE_S:
                     raise
-                if last_error != str(error):
-                    self._on_note(f"still waiting, though {manager.title} does not answer: {error}")
-                found, last_error = {}, str(error)
+                found = {}
+                tell(f"still waiting, though {manager.title} does not answer: {error}")
             for job_id, jobs in found.items():
+                if jobs[0].state == "held" and jobs[0].reason:
+                    tell(f"job {job_id} is held: {jobs[0].reason}")
                 if jobs[0].state != "unknown":
                     seen_at[job_id] = time.monotonic()
                 elif time.monotonic() - seen_at[job_id] >= manager.LAG_S:
