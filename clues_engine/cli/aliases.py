@@ -102,7 +102,8 @@ def as_lsf(context: click.Context, words: tuple[str, ...]) -> object:
     name, *arguments = translated(words[0], words[split + 1 :])
     group = context.find_root().command
     assert isinstance(group, click.Group)
-    return group.commands[name].main([*words[1:split], *arguments], prog_name=words[0], standalone_mode=False)
+    command, line = group.commands[name], [*words[1:split], *arguments]
+    return command.main(line, prog_name=words[0], standalone_mode=False, **group.context_settings)
 
 
 COMMANDS = (aliases, as_lsf)

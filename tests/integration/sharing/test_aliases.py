@@ -36,6 +36,12 @@ def test_flag_that_we_cannot_honour_is_refused(theirs, why):
         translated(name, words)
 
 
+@pytest.mark.parametrize("name", NAMES)
+def test_each_alias_has_help_under_its_own_name(name, capsys):
+    assert main(["as-lsf", name, "--", "-h"]) == 0
+    assert capsys.readouterr().out.startswith(f"Usage: {name} ")
+
+
 def test_alias_runs_on_the_site_that_was_built_in(site, monkeypatch):
     monkeypatch.delenv("CLUES_PUBLIC_DIR")
     monkeypatch.chdir(site.folder)
