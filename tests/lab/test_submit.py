@@ -91,9 +91,11 @@ def test_grid_engine_runs_serial_parallel_and_dependent_jobs(start_lab):
         submit(users, "sh", "-c", "sleep 5; exit 99"),
     )
     after = [submit(users, "--after", each, "touch", f"after-{each}") for each in (good, bad)]
+    late = submit(users, "-W", "2s", "sleep", "600")
     assert users.clues("cancel", parallel, user="bob", check=False).returncode == 1
     users.clues("cancel", parallel)
     lab.wait_for(lambda: [each["state"] for each in jobs(users, *after)] == ["done", "failed"], "the later jobs", 120)
+    lab.wait_for(lambda: jobs(users, late)[0]["state"] == "timeout", "the time limit", 60)
     assert [path.name for path in lab.dir.glob("after-*")] == [f"after-{good}"]
     assert (jobs(users, good)[0]["hosts"], jobs(users)) == (["n3"], [])
 
