@@ -134,12 +134,20 @@ def _whole(parts: list[Part], nodes: list[Node], problems: Mapping[str, str], un
             replace(each, nodes=_renamed(each.nodes, part)) for part in parts for each in part.snapshot.reservations
         ),
         selections={},
-        head_nodes=tuple(name for part in parts for name in part.snapshot.head_nodes),
+        head_nodes=tuple(dict.fromkeys(name for part in parts for name in _heads(part))),
         notice_s=None if None in notices else max(each or 0 for each in notices),
         blind="; ".join(problems.values()) or None,
         parts=tuple(parts),
         unread={manager: problems[manager] for manager in unread},
     )
+
+
+def _heads(part: Part) -> tuple[str, ...]:
+    """Also by the site's names, as merging drops what the manager calls them."""
+    view = part.snapshot
+    heads = {short_name(name) for name in view.head_nodes}
+    nodes = (each for each in view.nodes if heads & {*map(short_name, (each.name, each.hostname, each.address))} - {""})
+    return (*view.head_nodes, *_renamed((each.name for each in nodes), part))
 
 
 def _renamed(names: Iterable[str], part: Part) -> tuple[str, ...]:

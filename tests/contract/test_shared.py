@@ -141,3 +141,11 @@ def test_node_woken_before_its_manager_missed_it_is_opened_only_once_the_answer_
     assert stage.settle(1) == [] and stage.closed() == {"n1"}
     stage.offset_s += 60
     assert stage.settle(1) == [] and stage.closed() == set()
+
+
+@pytest.mark.parametrize("managers", [["lsf"], ["slurm", "lsf"]])
+def test_head_node_that_its_manager_knows_by_another_name_never_sleeps(monkeypatch, tmp_path, managers):
+    stage = Stage(managers, monkeypatch, tmp_path, hosts={"n1": {"node_names": (("lsf", "head"),)}})
+    stage.doubles["lsf"].cluster.machines = {name: Machine(name) for name in ("head", "n2", "n3")}
+    assert stage.one_pass().outlook.plan.fates["n1"].reason is Reason.HEAD_NODE
+    assert stage.powered == {"n1"}
