@@ -13,7 +13,7 @@ from clues_engine.lrms import saved
 from clues_engine.lrms.connect import connect
 from clues_engine.lrms.connector import Scratch
 from clues_engine.model.reasons import JobReason, Reason
-from tests.contract.cluster import Cluster, Task, double_of
+from tests.contract.cluster import Cluster, Refused, Task, double_of
 from tests.contract.site import Stage
 
 ALL = ["pbspro", "torque", "lsf"]
@@ -87,6 +87,24 @@ def test_lsf_fix_pack_that_lacks_some_fields_is_still_read(stage):
     stage.double.unknown_fields = ("ngpus", "ngpus_alloc", "ask_hosts", "gpu_num")
     stage.cluster.tasks.append(Task(1, cpus=3))
     assert stage.outlook().snapshot.jobs[0].request.cpus == 3
+
+
+@on("lsf")
+@pytest.mark.parametrize("command", ["brsvs -w", "bmgroup -r -w", "bhosts -s"])
+@pytest.mark.parametrize("reply", [None, b"Something new\n"])
+def test_lsf_command_that_shows_no_work_may_fail_and_doctor_says_what_is_lost(stage, command, reply):
+    def answer(argv, stdin, usual=stage.double.answer):
+        if argv == command.split() and reply is None:
+            raise Refused("Not in this edition")
+        return reply if argv == command.split() else usual(argv, stdin)
+
+    stage.double.answer = answer
+    stage.cluster.tasks.append(Task(1, node="n1"))
+    assert stage.settle() == [] and stage.powered == {"n1"}
+    (finding,) = [
+        words for passed, words in connect("lsf", stage.site.managers["lsf"], Scratch()).advice() if not passed
+    ]
+    assert command in finding
 
 
 @on("lsf")

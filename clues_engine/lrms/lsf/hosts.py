@@ -19,6 +19,7 @@ _KNOWN = _SILENT | _FULL | _SHUT | _SAVING | {"ok", ""}
 _COUNTERS = ("NJOBS", "RUN", "SSUSP", "USUSP", "RSV")
 # LSF shows "-" for these while a host is down.
 _FORGOTTEN = ("TYPE", "MODEL", "CPUF", "NCPUS", "MAXMEM", "MAXSWP", "MAXTMP", "MAX", "NGPUS")
+_OUR_CELL = re.compile(rf'(?<![^\s"]){MARK}')
 _UNKNOWN = re.compile(r"-?|UNKNO.*|DEFAULT")
 
 
@@ -97,7 +98,7 @@ def _gpus(text: str | None) -> tuple[Gres, ...]:
 def _comment(text: str) -> str:
     """A host may be closed under several lock IDs, each with a line in a table. Anyone else's counts first."""
     lines = [line.strip() for line in text.split("\n") if line.strip(" -")]
-    if len(lines) > 1 and re.search(r"\bcomments?$", lines[0], re.IGNORECASE):
-        lines = [line[line.find(f" {MARK}") + 1 :] for line in lines[1:]]
+    if len(lines) > 1 and re.search(r"\bcomments?\b", lines[0], re.IGNORECASE):
+        lines = [line[found.start() :] if (found := _OUR_CELL.search(line)) else line for line in lines[1:]]
     comments = [line.strip('"') for line in lines]
     return min(comments, key=lambda each: each.startswith(MARK), default="")

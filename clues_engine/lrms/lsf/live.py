@@ -24,11 +24,19 @@ _FIELDS = {
         "jobindex min_req_proc nreq_slot combined_resreq pend_reason exclusive ask_hosts rsvid gpu_num runtimelimit",
     ),
 }
+# None of these shows work on a host, so a cluster that will not tell is read without. Each with what is then lost.
+_OPTIONAL = {
+    kinds.GROUPS: ("bmgroup -r -w", "a host group is taken to hold every host, so a job may wake the wrong ones"),
+    kinds.RESERVATIONS: ("brsvs -w", "reservations neither wake their hosts nor keep them awake"),
+    kinds.SHARED: ("bhosts -s", "a job that waits for a shared resource may wake hosts"),
+    kinds.ARRAYS: ("bjobs -A -w -u all", "an array may wake more hosts than its limit lets it use"),
+}
 _SETTINGS = re.compile(
     r"^[ \t]*((?:SECURE_JOB_INFO_LEVEL|RESOURCE_RESERVE_PER_\w+|LSF_UNIT_FOR_LIMITS|LSF_MASTER_LIST) = .*)",
     re.MULTILINE,
 )
-_NOTHING = re.compile(rb"\s*No [\w /]+ (found|defined|configured)", re.IGNORECASE)
+_EMPTY_QUEUE = re.compile(rb"\s*No (unfinished )?job found", re.IGNORECASE)
+_NONE_SUCH = re.compile(rb"\s*(\w+: )?No \w")
 _NO_JOBS = b'{"COMMAND":"bjobs","JOBS":0,"RECORDS":[]}\n'
 
 
@@ -37,6 +45,7 @@ class Lsf:
         self._tools, self._memory = Tools(access), memory
         self._newer = {kind: fields[1].split() for kind, fields in _FIELDS.items()}
         self._hosts: set[str] = set()  # as last read
+        self._unread: dict[str, str] = {}  # the kinds of listing that we did without, each with why
 
     def read(self, expected: Collection[str] = ()) -> Snapshot:
         with in_bulk():
@@ -77,11 +86,14 @@ class Lsf:
         else:
             remedy = "add it to ClusterAdmins in lsf.cluster, or set clues_lsf_sudo"
             findings.append((False, f"{account} is no LSF administrator, so it may be unable to close hosts; {remedy}"))
+        for kind in _OPTIONAL:
+            self._if_any(kind)
+        findings += [(False, f"{error}; {_OPTIONAL[kind][1]}") for kind, error in self._unread.items()]
         return findings + ([(False, hidden)] if (hidden := hidden_jobs(settings)) else [])
 
     def _admins(self, cluster: str) -> list[str]:
         """The primary one is first."""
-        text = self._tools.output("lsclusters", "-l", *([cluster] if cluster else [])).text()
+        text = self._tools.run("lsclusters", "-l", *([cluster] if cluster else [])).stdout.decode(errors="replace")
         found = re.search(r"^ *LSF administrators: *(.*)", text, re.MULTILINE)
         return found[1].split() if found else []
 
@@ -90,9 +102,9 @@ class Lsf:
             "lsid.txt": self._settings(),
             "lshosts.txt": self._listing(kinds.STATIC, "lshosts", "-w"),
             "bqueues.txt": self._listing(kinds.QUEUES, "bqueues", "-l"),
-            "bmgroup.txt": self._if_any(kinds.GROUPS, "bmgroup", "-r", "-w"),
-            "brsvs.txt": self._if_any(kinds.RESERVATIONS, "brsvs", "-w"),
-            "bhosts-s.txt": self._shared(),
+            "bmgroup.txt": self._if_any(kinds.GROUPS),
+            "brsvs.txt": self._if_any(kinds.RESERVATIONS),
+            "bhosts-s.txt": self._if_any(kinds.SHARED),
             "bhosts-l.txt": (details := self._listing(kinds.DETAILS, "bhosts", "-l")),
             # -X keeps condensed groups from standing in for their hosts.
             "bhosts.json": (hosts := self._json(kinds.HOSTS, "-X")),
@@ -103,7 +115,7 @@ class Lsf:
         if lost := [row for row in hosts.rows if row["STATUS"] != "ok" and row["HOST_NAME"] not in described]:
             raise details.output.garbled(f"it ends before the host {lost[0]['HOST_NAME']}")
         if any(row["STAT"] == "PEND" and row.get("JOBINDEX", "").strip("0-") for row in jobs.rows):
-            asked["bjobs-A.txt"] = self._if_any(kinds.ARRAYS, "bjobs", "-A", "-w", "-u", "all")
+            asked["bjobs-A.txt"] = self._if_any(kinds.ARRAYS)
         return {name: listing for name, listing in asked.items() if listing}
 
     def _settings(self) -> Listing:
@@ -123,25 +135,24 @@ class Lsf:
     def _listing(self, kind: str, *command: str) -> Listing:
         return _expect(kind, read(self._tools.output(*command)))
 
-    def _if_any(self, kind: str, *command: str) -> Listing | None:
+    def _if_any(self, kind: str) -> Listing | None:
         """LSF takes an empty list for an error."""
-        done = self._tools.run(*command)
-        if _NOTHING.match(done.stdout or done.stderr) or not (done.status or done.stdout.strip()):
-            return None
-        return _expect(kind, read(self._tools.checked(command, done)))
-
-    def _shared(self) -> Listing | None:
-        """It only bounds what is woken, so a cluster that will not tell is read without."""
-        done = self._tools.run("bhosts", "-s")
-        is_shown = not done.status and done.stdout.lstrip().startswith(b"RESOURCE ")
-        return read(self._tools.checked(("bhosts", "-s"), done)) if is_shown else None
+        command = tuple(_OPTIONAL[kind][0].split())
+        self._unread.pop(kind, None)
+        try:
+            done = self._tools.run(*command)
+            if not _NONE_SUCH.match(done.stdout or done.stderr) and (done.status or done.stdout.strip()):
+                return _expect(kind, read(self._tools.checked(command, done)))
+        except SchedulerError as error:
+            self._unread[kind] = str(error)
+        return None
 
     def _json(self, kind: str, *options: str) -> Listing:
         """A field that this fix pack refuses by name is left out."""
         while True:
             command = (kind, *options, "-o", " ".join([_FIELDS[kind][0], *self._newer[kind]]), "-json")
             done = self._tools.run(*command)
-            if kind == kinds.JOBS and _NOTHING.match(done.stdout or done.stderr):
+            if kind == kinds.JOBS and _EMPTY_QUEUE.match(done.stdout or done.stderr):
                 done = done._replace(status=0, stdout=_NO_JOBS)
             said = set(re.findall(r"\w+", done.stderr.decode(errors="replace").lower())) if done.status else set()
             if not said.intersection(self._newer[kind]):

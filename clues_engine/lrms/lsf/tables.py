@@ -12,7 +12,7 @@ _JOB_COLUMNS = ["JOBID", "USER", "STAT", "QUEUE", "FROM_HOST", "EXEC_HOST"]
 _CELL = re.compile(r"\(.*\)|\S+")
 _SLOTS_ON_HOST = re.compile(r"(\d+\*)?\w[\w.@*-]*")
 _SUBMITTED = re.compile(r"[A-Z][a-z]{2} +\d\d? \d\d:\d\d|\d\d/\d\d-\d\d:\d\d")  # the second with -W
-_HOST_SHARE = re.compile(r"(\w[\w.-]*):(?:\d+/)?\d+")
+_HOST_SHARE = re.compile(r"(\w[\w.-]*):(?:[\d-]+/)?\d+")
 _WINDOW = re.compile(r"(\d[\d/:]*-\d[\d/:]*) *(\*?)")
 
 
@@ -88,15 +88,16 @@ def _entries(text: str) -> list[str]:
 
 
 def reservations(_: Output, text: str) -> Iterator[Row]:
+    """-w puts spaces around the slash in `host:0/4`."""
     for entry in _entries(text):
-        name, *cells = entry.split()
+        name, *cells = re.sub(r" +/ +", "/", entry).split()
         windows = (found for cell in cells if (found := _WINDOW.fullmatch(cell)))
         yield {
             "RSVID": name,
             "TYPE": "".join(cells[:1]),
             "RSV_HOSTS": " ".join(found[1] for cell in cells if (found := _HOST_SHARE.fullmatch(cell))),
             "TIME_WINDOW": next((found[1] for found in windows), ""),
-            "STATE": "ACTIVE" if "*" in entry else "",
+            "STATE": "RECURRING" if "*" in entry else "",
         }
 
 

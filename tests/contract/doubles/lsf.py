@@ -22,7 +22,7 @@ PRIO NICE STATUS          MAX JL/U JL/P JL/H NJOBS  PEND   RUN SSUSP USUSP  RSV
 USERS: all
 HOSTS:  all
 """
-NOTHING = {"bmgroup": "No host group found", "brsvs": "No reservation found"}
+NOTHING = {"bmgroup": "No host group found", "brsvs": "No reservation found", "bjobs": "No job array found"}
 
 
 def _status(machine, used):
@@ -95,7 +95,7 @@ class Double(BaseDouble):
 
     def answer(self, argv, stdin):
         match argv:
-            case [program, *_] if program in NOTHING:
+            case [program, *options] if program in NOTHING and "-json" not in options:
                 raise Refused(NOTHING[program])
             case ["lsid"]:
                 return LSID.encode()

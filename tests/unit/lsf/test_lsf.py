@@ -130,6 +130,12 @@ def test_reservation_wakes_its_hosts_when_it_is_near():
         return f"RSVID TYPE USER NCPUS RSV_HOSTS TIME_WINDOW\nbob#0 user bob 0/8 a:0/4 {'-'.join(ends)}\n      d:0/4\n"
 
     assert (woken([], booked(61)), woken([job(RSVID="bob#0")], booked(86400))) == ("ad", "")
+    assert woken([], booked(61).replace("0/4", "0 / 4").replace("0/8", "0 / 8")) == "ad"
+
+
+def test_hosts_of_a_recurring_reservation_are_kept():
+    booked = "RSVID TYPE USER NCPUS RSV_HOSTS TIME_WINDOW\nlab#0 group lab - / 8 a:- / 4 3:0:0-3:3:0 *\n"
+    assert [node.planned for node in read(host("a", "ok"), booked).nodes] == [True]
 
 
 @pytest.mark.parametrize(
@@ -141,6 +147,7 @@ def test_reservation_wakes_its_hosts_when_it_is_near():
         ("closed_Adm", "", (False, True, False, True)),
         ("closed_Adm", "\nLockId Admin Comment\n- root clues: asleep\n", (False, True, True, True)),
         ("closed_Adm", "\nLockId Admin Comment\n- root clues: asleep\nfan bob bad fan\n", (False, True, False, True)),
+        ("closed_Adm", '\nLockId Comment Admin\n- "clues: asleep" root\n', (False, True, True, True)),
         ("unavail", '"bad disk"', (False, True, False, False)),
         ("unreach", "", (False, False, False, False)),
         ("closed_Busy", "", (True, False, False, True)),
