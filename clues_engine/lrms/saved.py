@@ -33,7 +33,8 @@ _SIGNS = {
     "sge": r"<(qhost|job_info|detailed_job_info|qrstat|unknown_jobs)\b"
     r"|\A\s*(queuename +qtype|job-ID +prior|HOSTNAME +ARCH|#global:|#name +shortcut|(qname|pe_name|group_name) )",
     "opennebula": r"<(HOST|VM|HOST_POOL|VM_POOL|CLUSTER_POOL)[\s>/]",
-    "pbspro": r'"pbs_(version|server)"\s*:|\A\s*Resv ID: |^[ \t]+(Mom|pcpus|exec_vnode|Resource_List\.(select|place)) = '
+    "pbspro": r'"pbs_(version|server)"\s*:|\A\s*Resv ID: '
+    r"|^[ \t]+(Mom|pcpus|exec_vnode|Resource_List\.(select|place)) = "
     r"|^[ \t]+(ntype = PBS|resources_available\.vnode|project = _pbs)| Begun:\d|^Job id +Name +User",
     "kubernetes": r'"apiVersion"\s*:|"kind"\s*:\s*"(Node|Pod)',
     "lsf": r'"COMMAND"\s*:\s*"(b|ls)\w+"|^[ \t]*(HOST_NAME|JOBID|RSVID|QUEUE_NAME)\b'
@@ -42,6 +43,10 @@ _SIGNS = {
     "htcondor": r'<classads>|(^|;)\s*"?(MyType|mytype|TargetType|CondorVersion|ClusterId|Machine|Requirements|Arch)"?'
     r"\s*[=:]",
 }
+_SLURM_SIGN = re.compile(
+    r'\b(JobId|(Node|Partition|Reservation|License)Name)=|"(meta|jobs|nodes|sinfo|partitions|reservations|licenses)"\s*:'
+    r"|Configuration data as of|\b(ClusterName|SLURM_VERSION) +=|\A\s*No (node|job|partition|reservation|license)s "
+)
 _START_BYTES = 65536
 
 
@@ -116,7 +121,12 @@ def read_files(manager: str | None, paths: Sequence[Path]) -> Snapshot:
     if len(paths) == 1 and paths[0].is_dir():
         return read_capture(manager or managers_in(paths[0])[0], paths[0]).snapshot
     with _blaming(manager or SLURM):
-        manager = manager or next(filter(None, map(_whose, paths)), SLURM)
+        manager = manager or _first_known(paths)
+        if manager is None:
+            problem = (
+                "it is not the output of a manager that CLUES knows" if _start(paths[0]).strip() else "it is empty"
+            )
+            raise InputError(f"{paths[0]}: {problem}; save the output again, or name its manager with --lrms")
     if manager == SLURM:
         return slurm.read_files(paths)
     with _blaming(manager):
@@ -130,7 +140,21 @@ def managers_in(directory: Path) -> list[str]:
         below = [path.name for path in paths if path.name in TITLES or (path / _INDEX_FILE).is_file()]
         if any(path.name in SOURCES["nodes"] + SOURCES["jobs"] for path in paths):
             return [SLURM, *below]
-        return below or [next((found for path in paths if path.is_file() and (found := _whose(path))), SLURM)]
+        if found := below or list(filter(None, [_first_known([path for path in paths if path.is_file()])])):
+            return found
+    raise InputError(f"{directory} holds no saved output of a manager that CLUES knows; fill it with `clues capture`")
+
+
+def _first_known(paths: Sequence[Path]) -> str | None:
+    if manager := next(filter(None, map(_whose, paths)), None):
+        return manager
+    maybe = (path.is_fifo() or path.name in _SLURM_FILES or _SLURM_SIGN.search(_start(path)) for path in paths)
+    return SLURM if any(maybe) else None
+
+
+def _start(path: Path) -> str:
+    with path.open("rb") as file:
+        return Output("", file.read(_START_BYTES)).text()
 
 
 def _family(manager: str) -> str:
@@ -140,8 +164,7 @@ def _family(manager: str) -> str:
 def _whose(path: Path) -> str | None:
     if path.is_fifo():  # it can be read only once
         return None
-    with path.open("rb") as file:
-        start = Output("", file.read(_START_BYTES)).text()
+    start = _start(path)
     # Slurm's listings may quote anything in a job's name or comment.
     if re.match(r'\s*(\w+(Name|Id)=|\{\s*"(meta|jobs|nodes|sinfo)"\s*:\s*[\[{])', start) and '"protocol"' not in start:
         return "pbspro" if '"pbs_version"' in start else None

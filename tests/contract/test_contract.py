@@ -135,3 +135,12 @@ def test_capture_gives_the_same_plan_and_can_be_inspected(stage, tmp_path):
     largest.write_bytes(largest.read_bytes()[: largest.stat().st_size * 3 // 5])
     with pytest.raises(InputError, match=largest.name):
         saved.read_site(tmp_path / "saved", stage.site.hosts)
+
+
+@pytest.mark.parametrize(("text", "words"), [("", "is empty"), ("colour = red\n", "not the output"), ("{}", "--lrms")])
+def test_file_of_no_known_manager_is_blamed_on_none(tmp_path, text, words):
+    (tmp_path / "saved.txt").write_text(text)
+    for path, expected in ((tmp_path / "saved.txt", words), (tmp_path, "holds no saved output")):
+        with pytest.raises(InputError, match=expected) as raised:
+            saved.read_files(None, [path])
+        assert "Slurm" not in str(raised.value)
