@@ -9,17 +9,28 @@ from clues_engine.site.draft import Template
 from clues_engine.site.original.config import Config, Note
 
 ADDRESS, HOST = "\0a", "\0h"
-ADDRESS_VARIABLE = "power_address"
+ADDRESS_VARIABLE, NODE_NAME = "power_address", "clues_node_name | default(inventory_hostname)"
 
-_WORD = r"""(?P<secret>"[^"]*"|'[^']*'|[^\s'"]+)"""
+_WORD = r"""(?P<secret>"[^"]*"|'[^']*'|(?:\\.|[^\s'"])+)"""
+_NAME = r"(?i:[\w-]*(?:pass|secret|token|pwd|apikey|api[_-]key|community)[\w-]*|pw)"
 _PASSWORDS = (
     # A port or a path after -p is no password, unless the program is known to take one there.
     rf"(?:ipmitool\b[^;|&]*?\s-P|(?:sshpass|ipmipower|racadm|fence_\w+)\b[^;|&]*?\s-p)\s*{_WORD}",
+    rf"ipmitool\b[^;|&]*?\s-k\s*{_WORD}",
+    rf"ipmitool\b[^;|&]*?\s-y\s*{_WORD}",
+    *(rf"snmp\w+\b[^;|&]*?\s-{option}\s*{_WORD}" for option in "cAX"),
+    rf"\becho\s+{_WORD}\s*\|\s*sudo\s+-S",
+    rf"""[?&]{_NAME}=(?P<secret>[^\s'"&]+)""",
+    rf"""["']{_NAME}\\?["']\s*:\s*\\?["'](?P<secret>[^'"\\]+)""",
+    r"""\s(?:-u|--user)[=\s]*(['"])[^\s:/@'"]+:(?P<secret>.+?)\1""",
+    r"""\bcurl\b[^;|&]*?\s(?:-u|--user)[=\s]*[^\s:/@'"]+:(?P<secret>\d+)(?!\S)""",
     rf"\s-[pP]\s*(?![/\s]|\d{{1,5}}\b){_WORD}",
-    rf"(?i:(?:--?[\w-]*(?:pass|secret|token)[\w-]*[=\s]|\b\w*(?:pass|secret|token)\w*=))\s*(?!/){_WORD}",
+    rf"(?:--?{_NAME}[=\s]|\b{_NAME}=)\s*(?!/){_WORD}",
     r"(?:://|\s(?:-u|--user)[=\s]*['\"]?)[^\s:/@]+:(?P<secret>[^\s'\"]+(?=@)|(?!\d+\b)[^\s'\"]+)",
     r"(?i:bearer|basic|token:)\s+(?P<secret>[^\s'\"]+)",
 )
+# The shell fetches such a password, so the line does not hold it.
+FETCHED = re.compile(r"""(?<![\w'\\$])"?(?:`|\$[({]|\$[A-Z_]+"?(?!\S))""")
 _NEEDS_A_SHELL = re.compile(r"[|&;<>`$*\n]")
 _QUOTED = re.compile(r"""'[^']*'|"[^"`$]*\"""")
 
@@ -35,8 +46,10 @@ class Commands:
         self.secrets: dict[str, Secret] = {}  # by the variable that is to hold each
 
     def line(self, section: str, key: str) -> str:
-        """With the placeholders in one spelling. On Python 3 the original needed twice the percent signs."""
-        return re.sub(r"%{2,4}([ah])", "\0\\1", self._config.take(section, key))
+        """With the placeholders in one spelling. On Python 3 every percent sign was doubled, a password's too."""
+        line = self._config.take(section, key)
+        line = line.replace("%%", "%") if re.search("%%%%[ah]", line) else line
+        return re.sub(r"%{2,3}([ah])", "\0\\1", line)
 
     def hidden(self, value: str, source: str, name: str = "vault_power_password") -> str:
         """The variable that stands for a password."""
@@ -46,7 +59,7 @@ class Commands:
 
     def kept(self, line: str, source: str, *, has_shell: bool) -> list[str]:
         """A command that is run as it was."""
-        marks = {ADDRESS: ADDRESS_VARIABLE, HOST: "clues_node_name | default(inventory_hostname)"}
+        marks = {ADDRESS: ADDRESS_VARIABLE, HOST: NODE_NAME}
         line = self._without_passwords(line, source, marks)
         in_shell = has_shell and _NEEDS_A_SHELL.search(_QUOTED.sub("", line))
         parts = ["/bin/sh", "-c", line] if in_shell else words(line, source)
@@ -55,8 +68,9 @@ class Commands:
     def _without_passwords(self, line: str, source: str, marks: dict[str, str]) -> str:
         for pattern in _PASSWORDS:
             for found in reversed(list(re.finditer(pattern, line))):
-                value = found["secret"][1:-1] if found["secret"][0] in "'\"" else found["secret"]
-                if value and "\0" not in value:
+                text = found["secret"]
+                value = text[1:-1] if text[0] in "'\"" else re.sub(r"\\(.)", r"\1", text)
+                if value and "\0" not in value and not FETCHED.match(line, found.start("secret")):
                     mark = f"\0{chr(ord('A') + len(marks))}"
                     marks[mark] = self.hidden(value, source)
                     line = line[: found.start("secret")] + mark + line[found.end("secret") :]
@@ -71,6 +85,10 @@ def words(line: str, source: str) -> list[str]:
         return shlex.split(line)
     except ValueError:
         raise InputError(f"{source}: a quote is never closed; the original cut every value at its first #") from None
+
+
+def with_host(word: str) -> str:
+    return _template(word, {HOST: NODE_NAME}, "")
 
 
 def _template(word: str, marks: dict[str, str], filters: str) -> str:

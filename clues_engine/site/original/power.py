@@ -8,7 +8,17 @@ from ansible_collections.clues.energy.plugins.module_utils.address import LOGIN_
 from ansible_collections.clues.energy.plugins.module_utils.mac import parse_mac
 
 from clues_engine.site.draft import Template
-from clues_engine.site.original.commands import ADDRESS, ADDRESS_VARIABLE, HOST, Commands, behind_ssh, words
+from clues_engine.site.original.commands import (
+    ADDRESS,
+    ADDRESS_VARIABLE,
+    FETCHED,
+    HOST,
+    NODE_NAME,
+    Commands,
+    behind_ssh,
+    with_host,
+    words,
+)
 from clues_engine.site.original.config import Config, Note
 from clues_engine.site.original.nodes import addresses
 
@@ -42,7 +52,7 @@ def translate_power(config: Config, commands: Commands) -> Reach:
     on, off = f"[{section}] {on}", f"[{section}] {off}"
     waking, stopping = words(on_line, on), words(off_line, off)
     inside = _stop_inside(stopping)
-    if (settings := _by_ipmi(waking, stopping, inside, commands, on)) is not None:
+    if not FETCHED.search(on_line) and (settings := _by_ipmi(waking, stopping, inside, commands, on)) is not None:
         if settings.get("clues_hard_off"):
             config.notes.append(Note(off, _GENTLER))
         port = settings.pop("port")
@@ -78,12 +88,18 @@ def _by_opennebula(config: Config) -> Reach:
     found = addresses(config, *place) if config.file(config.take(*place)) else {}
     # Undeploying frees the VM's host, as deleting it did.
     settings: Variables = {"clues_power": "opennebula", "clues_vm": _OWN_NAME, "clues_opennebula_undeploy": True}
-    if (url := config.take(section, "ONE_VIRTUAL_CLUSTER_XMLRPC")) and "@" not in url:
-        settings["clues_opennebula_url"] = url
+    settings |= opennebula_url(config, section, "ONE_VIRTUAL_CLUSTER_XMLRPC")
     change = "it made and deleted VMs, and CLUES resumes and undeploys VMs that exist"
     remedy = "create one under each node's name, or set clues_vm to its ID"
     config.notes.append(Note("[general] POWERMANAGER_CLASS", f"{change}; {remedy}"))
     return Reach(settings, {name: {"ansible_host": address} for name, address in found.items()})
+
+
+def opennebula_url(config: Config, section: str, key: str) -> Variables:
+    url = config.take(section, key)
+    if "@" in url:
+        config.lost.append(Note(f"[{section}] {key}", "it holds a login; set clues_opennebula_url without that"))
+    return {"clues_opennebula_url": url} if url and "@" not in url else {}
 
 
 def _virsh(parts: list[str]) -> tuple[tuple[str, str], str] | None:
@@ -136,11 +152,16 @@ def _by_ipmi(
     # Our module takes no empty login.
     if not (options.get("-U") and options.get("-P")) or options.get("-I", "lan") not in ("lan", "lanplus"):
         return None
+    if ADDRESS in options["-U"] + options["-P"] or "\0" in options.get("-p", ""):
+        return None
+    # A vault holds one text, so the placeholder stays in it.
+    password = commands.hidden(options["-P"].replace(HOST, "%%h"), source, "vault_bmc_password")
+    password += f" | replace('%%h', {NODE_NAME})" if HOST in options["-P"] else ""
     settings: Variables = {
         "clues_power": "ipmi",
         "clues_bmc_interface": options.get("-I", "lan"),
-        "clues_bmc_username": options["-U"],
-        "clues_bmc_password": Template(f"{{{{ {commands.hidden(options['-P'], source, 'vault_bmc_password')} }}}}"),
+        "clues_bmc_username": with_host(options["-U"]),
+        "clues_bmc_password": Template(f"{{{{ {password} }}}}"),
         "port": f":{options['-p']}" if "-p" in options else "",
     }
     return settings | ({"clues_stop_on_node": True, **inside} if stops_inside else {"clues_hard_off": off == "off"})

@@ -6,7 +6,7 @@ from clues_engine.model.hook import Hook
 from clues_engine.site.event_settings import LONGEST_HOOK_S
 from clues_engine.site.original.commands import Commands, behind_ssh, words
 from clues_engine.site.original.config import Config, Note
-from clues_engine.site.original.power import Reach, Variables
+from clues_engine.site.original.power import Reach, Variables, opennebula_url
 
 # Each plugin's manager, its section, and the keys that hold its commands.
 _MANAGERS = {
@@ -17,6 +17,7 @@ _MANAGERS = {
     "kubernetes": ("kubernetes", "KUBERNETES", ()),
     "one": ("opennebula", "ONE LRMS", ()),
 }
+_PROGRAMS = ("scontrol", "sinfo", "squeue", "pbsnodes", "qstat", "qhost", "qconf")
 _TIMES = {
     ("monitoring", "MAX_WAIT_POWERON"): "clues_boot_timeout",
     ("monitoring", "MAX_WAIT_POWEROFF"): "clues_stop_timeout",
@@ -39,7 +40,10 @@ def translate_manager(config: Config) -> Reach:
     manager, section, keys = _MANAGERS[plugin.removeprefix("cluesplugins.")]
     reach = Reach({"clues_lrms": manager}, {})
     for key in reversed(keys):
-        _locate(manager, words(config.take(section, key), f"[{section}] {key}"), reach)
+        about = f"[{section}] {key}"
+        if not _locate(manager, words(config.take(section, key), about), reach):
+            remedy = f"set clues_{manager}_bin_dir, and clues_{manager}_host for a head node that takes a key"
+            config.lost.append(Note(about, f"it runs another program than the manager's own; {remedy}"))
     if reach.hosts:
         config.notes.append(Note(f"[{section}] {keys[0]}", "give the head node any port or key that ssh needs"))
     if manager == "sge":
@@ -48,20 +52,24 @@ def translate_manager(config: Config) -> Reach:
         config.notes.append(Note("[general] LRMS_CLASS", "its PBS plugin read Torque; for OpenPBS, set `pbspro`"))
         if (server := config.take(section, "PBS_SERVER")) not in ("", "localhost"):
             reach.settings["clues_torque_environment"] = {"PBS_DEFAULT": server}
-    elif manager == "opennebula" and (url := config.take(section, "ONE_XMLRPC")) and "@" not in url:
-        reach.settings["clues_opennebula_url"] = url
+    elif manager == "opennebula":
+        reach.settings.update(opennebula_url(config, section, "ONE_XMLRPC"))
     return reach
 
 
-def _locate(manager: str, command: list[str], reach: Reach) -> None:
+def _locate(manager: str, command: list[str], reach: Reach) -> bool:
+    """False for a wrapper, whose folder is not that of the manager's commands."""
     if remote := behind_ssh(command):
         user, _, head = remote[0].rpartition("@")
         reach.hosts[head] = {"ansible_user": user} if user else {}
         reach.settings[f"clues_{manager}_host"], command = head, remote[1]
     if command and PurePosixPath(command[0]).name == "sudo":
         reach.settings[f"clues_{manager}_sudo"], command = True, [word for word in command[1:] if word[:1] != "-"]
+    if command and PurePosixPath(command[0]).name not in _PROGRAMS:
+        return False
     if command and command[0].startswith("/"):
         reach.settings[f"clues_{manager}_bin_dir"] = str(PurePosixPath(command[0]).parent)
+    return True
 
 
 def translate_policies(config: Config) -> Variables:

@@ -150,6 +150,40 @@ def test_other_commands_are_kept_without_their_passwords(imported, line, words):
     assert imported(**power(line, "true"))["vars"]["clues_power_on_command"] == words
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "curl -u 'me:a hunter1' https://%%a/on",
+        """curl -d '{"Password": "hunter1"}' https://%%a/on""",
+        "curl 'https://%%a/on?pwd=hunter1&outlet=2'",
+        "snmpset -v1 -c hunter1 %%a 1.3.6 i 1",
+        "echo hunter1 | sudo -S wake %%a",
+        "ipmitool -H %%a -k hunter1 -P a\\ hunter2 power on",
+    ],
+)
+def test_password_is_found_however_a_command_takes_it(imported, line):
+    assert "vault_power_password" in " ".join(imported(**power(line, "true"))["vars"]["clues_power_on_command"])
+
+
+@pytest.mark.parametrize("word", ["$(cat /etc/bmc)", '"$BMC"'])
+def test_password_that_the_shell_fetches_is_still_fetched(imported, word):
+    found = imported(**power(*(f"ipmitool -H %%a -U me -P {word} power {verb}" for verb in ("on", "off"))))
+    assert found["vars"]["clues_power_on_command"][-1].endswith(f"-P {word} power on")
+
+
+def test_login_keeps_its_placeholders_and_loses_python_3s_doubled_percent_signs(imported, tmp_path):
+    (tmp_path / "key").write_text("key\n")
+    lines = (f"ipmitool -H %%%%a -U %%%%h -P hunter%%1-%%%%h power {verb}" for verb in ("on", "off"))
+    found, name = imported("--vault-password-file", tmp_path / "key", **power(*lines))["vars"], "inventory_hostname"
+    assert found["vault_bmc_password"] == "hunter%1-%%h" and name in found["clues_bmc_username"]
+    assert found["clues_bmc_password"].startswith("{{ vault_bmc_password | replace('%%h', ")
+
+
+def test_managers_command_behind_a_wrapper_is_listed(imported):
+    found = imported(**{"conf.d/more.cfg": "[SGE]\nSGE_QHOST_COMMAND=/bin/sshpass -p hunter1 ssh front qhost\n"})
+    assert "clues_sge_bin_dir" not in found["vars"] and "[SGE] SGE_QHOST_COMMAND" in found["not_carried_over"]
+
+
 def test_virsh_becomes_our_own_method(imported):
     virsh = "virsh -c qemu+ssh://root@kvm1/system"
     found = imported(**power(f"{virsh} start %%a", f"{virsh} destroy %%a", "guest1 wn1\n"))
