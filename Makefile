@@ -39,6 +39,7 @@ benchmark: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/release.py
 	$(BIN)/python benchmarks/run.py
 	$(BIN)/python benchmarks/search.py
+	$(BIN)/python benchmarks/energy.py
 
 campaign: $(VENV)/.installed-dev
 	tests/lab/install-packages.sh
@@ -52,7 +53,7 @@ campaign: $(VENV)/.installed-dev
 	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_sharing.py
 	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_sharing_tools.py tests/integration/sharing/test_make.py tests/integration/sharing/test_shell.py
 	CLUES_SLOW=1 $(BIN)/pytest tests/integration/test_virtual_machines.py
-	CLUES_SLOW=1 $(BIN)/pytest tests/integration/test_forecast_passes.py tests/integration/test_own_site.py
+	CLUES_SLOW=1 $(BIN)/pytest tests/integration/test_forecast_passes.py tests/integration/test_own_site.py tests/unit/energy
 
 check-install: $(VENV)/.installed-dev
 	CLUES_FRESH_INSTALL=1 $(BIN)/pytest tests/integration/test_install.py

@@ -24,6 +24,15 @@ def parsed(option: str, text: str, parse: Callable[[str], _T]) -> _T:
         raise InputError(f"{option} cannot be {text!r}: {error}") from None
 
 
+def together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
 def check_new_file(path: Path | None) -> None:
     if path and path.exists():
         raise InputError(f"{path} exists already; name another file, or move it away")

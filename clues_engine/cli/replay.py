@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-from clues_engine.cli import options
+from clues_engine.cli import mixed, options
+from clues_engine.cli.options import together
 from clues_engine.cli.output import say, say_json, say_table
 from clues_engine.model.errors import InputError
 from clues_engine.model.site import Site
@@ -29,15 +30,6 @@ def _duration(context: click.Context, option: click.Parameter, text: str | None)
 
 def _duration_option(name: str, help: str) -> _Decorator:
     return click.option(name, f"{name[2:].replace('-', '_')}_s", metavar="TIME", callback=_duration, help=help)
-
-
-def together(*decorators: _Decorator) -> _Decorator:
-    def decorate(command: options.Command) -> options.Command:
-        for decorator in reversed(decorators):
-            command = decorator(command)
-        return command
-
-    return decorate
 
 
 _trace = click.argument("path", metavar="TRACE", type=click.Path(path_type=Path))
@@ -74,6 +66,7 @@ def named_site(source: Source) -> Site | None:
 @_trace
 @cluster_options
 @policy_options
+@mixed.OPTIONS
 @click.option(
     "--export",
     "folder",
@@ -102,12 +95,17 @@ def replay(
     from clues_engine.replay.export import export
 
     choice = request.choose(policy, idle_time_s, spare_nodes, delay_budget_s)
-    scenario = request.prepare(path, request.Request(**cluster), named_site(source), choice)
-    try:
-        if folder:
-            folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"the folder {folder} cannot be made: {error.strerror}; give --export another") from None
+    site = named_site(source)
+    if rules := mixed.rules_from(cluster, site):
+        from clues_engine.replay.mixed.trial import Trial
+
+        trace, pools = request.read_with_pools(path, request.Request(**cluster), site, choice, is_mixed=True)
+        trial = Trial(trace, pools, rules, record=folder is not None)
+        _make(folder)
+        mixed.replay(trial, folder, as_json)
+        return
+    scenario = request.prepare(path, request.Request(**cluster), site, choice)
+    _make(folder)
     with progress.showing("replaying") as show:
         runs = scenario.run(record=folder is not None, progress=show)
         if folder:
@@ -116,6 +114,14 @@ def replay(
         say_json(telling.replay_json(scenario, runs))
     else:
         say(telling.replay_lines(scenario, runs))
+
+
+def _make(folder: Path | None) -> None:
+    try:
+        if folder:
+            folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"the folder {folder} cannot be made: {error.strerror}; give --export another") from None
 
 
 @click.command()

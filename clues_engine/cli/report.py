@@ -13,8 +13,9 @@ from click.core import ParameterSource
 from msgspec.structs import replace
 
 from clues_engine.cli import options
+from clues_engine.cli.options import together
 from clues_engine.cli.output import say, say_json, warn
-from clues_engine.cli.replay import cluster_options, named_site, policy_options, together
+from clues_engine.cli.replay import cluster_options, named_site, policy_options
 from clues_engine.model.errors import InputError
 from clues_engine.model.site import Site, SiteSettings
 from clues_engine.site import cache

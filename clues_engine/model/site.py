@@ -4,6 +4,7 @@ from enum import StrEnum
 
 from msgspec import Struct, field
 
+from clues_engine.model.energy import EnergySettings, Frequencies
 from clues_engine.model.hook import Hook
 from clues_engine.model.hours import Window
 from clues_engine.model.lending import Lending
@@ -77,6 +78,7 @@ class Host(Struct, frozen=True, kw_only=True, omit_defaults=True):
     has_health_check: bool = False
     busy_watts: float | None = None
     power_model: PowerModel = TAURUS
+    frequencies: Frequencies = ()
     cpus: int | None = None
     lending: Lending | None = None  # set for a workstation
     keeps_images: bool = False
@@ -149,4 +151,5 @@ class Site(Struct, frozen=True, kw_only=True):
     hosts: tuple[Host, ...]
     settings: SiteSettings = SiteSettings()
     sharing: SharingSettings = SharingSettings()
+    energy: EnergySettings = EnergySettings()
     managers: dict[str, Access] = field(default_factory=lambda: {SLURM: SlurmAccess()})

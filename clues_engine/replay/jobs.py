@@ -3,6 +3,7 @@
 from collections import Counter
 from datetime import UTC, datetime, tzinfo
 from enum import StrEnum
+from functools import lru_cache
 
 from msgspec import Struct, field
 
@@ -27,6 +28,7 @@ class TraceJob(Struct, frozen=True, gc=False):
     nodes: int = 0  # 0 if only the CPUs are known
     wait_s: float | None = None  # on the real cluster
     queue: str = ""
+    labels: tuple[str, str, str] = ("", "", "")  # the name that its user gave it, its account and its comment
 
     def width(self, cores_per_node: int) -> int:
         """The whole nodes that it needs."""
@@ -56,6 +58,12 @@ LATEST_S = 1e10
 
 class RowError(Exception):
     """What is wrong with the line being read. The reader adds the file and the line's number."""
+
+
+@lru_cache(maxsize=4096)
+def labels(name: str, account: str, comment: str) -> tuple[str, str, str]:
+    """Like jobs share one copy. In Standard Workload Format, -1 is unknown."""
+    return name * (name != "-1"), account * (account != "-1"), comment
 
 
 def quoted(text: str) -> str:

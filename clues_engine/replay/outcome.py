@@ -24,6 +24,7 @@ class Run(Struct, frozen=True, kw_only=True):
     end: float
     work_s: float  # a shared node counts by the cores in use
     busy_s: float  # a shared node counts in full
+    busy_joules: float | None = None  # where jobs do not all draw the busy watts
     booting_s: float
     stopping_s: float
     off_s: float
@@ -42,12 +43,16 @@ class Run(Struct, frozen=True, kw_only=True):
     def joules(self) -> float:
         power = self.cluster.power
         awake_for_jobs = self.busy_s * (power.idle_watts - power.off_watts)
-        work = self.work_s * (power.busy_watts - power.idle_watts)
-        return self.node_s() * power.off_watts + awake_for_jobs + work + self.waste_joules()
+        return self.node_s() * power.off_watts + awake_for_jobs + self._work_joules() + self.waste_joules()
 
     def always_on_joules(self) -> float:
+        return self.node_s() * self.cluster.power.idle_watts + self._work_joules()
+
+    def _work_joules(self) -> float:
+        """Above idle."""
         power = self.cluster.power
-        return self.node_s() * power.idle_watts + self.work_s * (power.busy_watts - power.idle_watts)
+        drawn = self.work_s * power.busy_watts if self.busy_joules is None else self.busy_joules
+        return drawn - self.work_s * power.idle_watts
 
 
 class Figures(Struct, frozen=True, kw_only=True):

@@ -1,10 +1,11 @@
 """From what a user asked for on the command line to a scenario."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from clues_engine.model.errors import InputError
 from clues_engine.model.site import Host, PoolSettings, Site
@@ -61,6 +62,13 @@ def prepare(path: Path, request: Request, site: Site | None, choice: Choice | No
 
 
 def read_and_prepare(path: Path, request: Request, site: Site | None, choice: Choice | None) -> tuple[Trace, Scenario]:
+    trace, pools = read_with_pools(path, request, site, choice)
+    return trace, Scenario(trace, pools)
+
+
+def read_with_pools(
+    path: Path, request: Request, site: Site | None, choice: Choice | None, *, is_mixed: bool = False
+) -> tuple[Trace, list[Pool]]:
     """The options are checked before the trace is read, which can take a while."""
     if request.pass_interval_s is not None and request.mode != "drain":
         raise InputError("--pass-interval has a meaning only in drain mode; add --mode drain")
@@ -71,7 +79,7 @@ def read_and_prepare(path: Path, request: Request, site: Site | None, choice: Ch
     power = read_power_model(request.power_model) if request.power_model else None
     trace = read_trace(path)
     if site:
-        return trace, Scenario(trace, [_pool(*each, request, trace, power, choice) for each in _pools_of(site).items()])
+        return trace, [_pool(*each, request, trace, power, choice) for each in _pools_of(site, is_mixed).items()]
     cores = request.cores_per_node or trace.cores_per_node
     nodes = request.nodes or (-(-trace.cpus // cores) if trace.cpus else trace.nodes)
     if not nodes:
@@ -80,7 +88,7 @@ def read_and_prepare(path: Path, request: Request, site: Site | None, choice: Ch
         raise InputError(f"{path} is of {nodes:,} nodes, above {MAX_NODES:,}; give --nodes or --cores-per-node")
     cluster = _cluster(request, nodes, cores, power or TAURUS, None)
     pool = Pool(name="all", cluster=cluster, choice=choice or setup.timeout(setup.USUAL_IDLE_TIME_S))
-    return trace, Scenario(trace, [pool])
+    return trace, [pool]
 
 
 def _cluster(request: Request, nodes: int, cores: int, power: PowerModel, max_cycles: int | None) -> Cluster:
@@ -94,15 +102,22 @@ def _cluster(request: Request, nodes: int, cores: int, power: PowerModel, max_cy
     )
 
 
-def _pools_of(site: Site) -> dict[str, list[Host]]:
+def _pools_of(site: Site, by_class: bool) -> dict[str, list[Host]]:
     """As in a live pass, but with no scheduler to ask for a host's queues and shape."""
     groups: dict[Hashable, list[Host]] = defaultdict(list)
     for host in site.hosts:
-        if host.scheduled:
-            groups[host.pool or (host.cpus, host.pool_settings, host.power_model)].append(host)
+        shape = host.cpus, host.pool_settings, host.power_model
+        if by_class:
+            groups[host.pool, shape, host.share.cpu_factor, host.frequencies].append(host)
+        elif host.scheduled:
+            groups[host.pool or shape].append(host)
     if not groups:
         raise InputError("no host of the inventory has a scheduler; set clues_lrms, or give --nodes in place of -i")
-    return {hosts[0].pool or f"like-{hosts[0].name}": hosts for hosts in groups.values()}
+    splits = Counter(hosts[0].pool for hosts in groups.values())
+    return {
+        hosts[0].pool if hosts[0].pool and splits[hosts[0].pool] == 1 else f"like-{hosts[0].name}": hosts
+        for hosts in groups.values()
+    }
 
 
 def _pool(
@@ -111,6 +126,7 @@ def _pool(
     first = hosts[0]
     cores = request.cores_per_node or first.cpus or trace.cores_per_node
     cluster = _cluster(request, len(hosts), cores, power or first.power_model, first.pool_settings.max_cycles_per_day)
+    cluster = replace(cluster, speed=first.share.cpu_factor, frequencies=() if power else first.frequencies)
     names = tuple(host.name for host in hosts)
     return Pool(name=name, cluster=cluster, choice=choice or _own_choice(first.pool_settings), hosts=names)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from functools import lru_cache
 
-from clues_engine.replay.jobs import LATEST_S, RowError, Skip, Trace, TraceJob, quoted
+from clues_engine.replay.jobs import LATEST_S, RowError, Skip, Trace, TraceJob, labels, quoted
 
 COMMAND = "sacct -a -X -P -S now-90days -E now -o JobID,Submit,Start,End,NNodes,NCPUS,Timelimit,Partition,State"
 
@@ -22,6 +22,9 @@ _COLUMNS = {
     "limit": ("Timelimit", "TimelimitRaw"),
     "queue": ("Partition",),
     "state": ("State",),
+    "title": ("JobName",),
+    "account": ("Account",),
+    "comment": ("Comment",),
 }
 _UNFINISHED = ("PENDING", "RUNNING", "SUSPENDED")
 _UNSET = frozenset(("", "unknown", "none", "n/a", "invalid", "unlimited", "partition_limit"))
@@ -92,7 +95,7 @@ def _rejoined(fields: list[str], titles: list[str]) -> list[str]:
     if surplus < 0 or "jobname" not in titles:
         raise RowError(f"it has {len(fields)} fields and the header {len(titles)}; make the file with `{COMMAND}`")
     name = titles.index("jobname")
-    return fields[: name + 1] + fields[name + 1 + surplus :]
+    return [*fields[:name], "|".join(fields[name : name + 1 + surplus]), *fields[name + 1 + surplus :]]
 
 
 def _job(row: dict[str, str]) -> TraceJob | Skip:
@@ -115,7 +118,8 @@ def _job(row: dict[str, str]) -> TraceJob | Skip:
         return Skip.NO_SIZE
     limit_s = _span_s(row.get("limit", ""), "Timelimit", 60) or None
     wait_s = None if start is None else max(0, start - submit)
-    return TraceJob(row["name"], submit, run_s, cpus, limit_s, nodes, wait_s, row.get("queue", ""))
+    known = labels(row.get("title", ""), row.get("account", ""), row.get("comment", ""))
+    return TraceJob(row["name"], submit, run_s, cpus, limit_s, nodes, wait_s, row.get("queue", ""), known)
 
 
 def _time(text: str, column: str) -> float | None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import Protocol
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -25,6 +26,12 @@ class Pool(Struct, frozen=True, kw_only=True):
     def node_names(self) -> Sequence[str]:
         size = self.cluster.nodes
         return self.hosts or [f"n{number:0{len(str(size))}}" for number in range(1, size + 1)]
+
+
+class Replayed(Protocol):
+    pools: Sequence[Pool]
+    jobs: int
+    skipped: Counter[Skip]
 
 
 class Scenario:

@@ -4,6 +4,7 @@ from math import inf
 
 from msgspec import Struct
 
+from clues_engine.model.energy import Frequencies
 from clues_engine.model.watts import TAURUS, PowerModel
 from clues_engine.power.policy import Policy, Timeout
 
@@ -14,6 +15,8 @@ class Cluster(Struct, frozen=True, kw_only=True):
     nodes: int
     cores_per_node: int = 1
     power: PowerModel = TAURUS
+    speed: float = 1  # this and the next count only in a mixed replay
+    frequencies: Frequencies = ()
     share_nodes: bool = False
     pass_interval_s: float | None = None  # set in drain mode alone
     max_cycles_per_day: int | None = None

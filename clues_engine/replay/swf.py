@@ -7,7 +7,7 @@ from datetime import UTC, timedelta, timezone, tzinfo
 from math import ceil
 from zoneinfo import ZoneInfo
 
-from clues_engine.replay.jobs import LATEST_S, RowError, Skip, Trace, TraceJob, quoted
+from clues_engine.replay.jobs import LATEST_S, RowError, Skip, Trace, TraceJob, labels, quoted
 
 COMMENT_MARKS = (";", "#")
 
@@ -54,9 +54,10 @@ def _job(fields: list[str], origin: int) -> TraceJob | Skip:
         return Skip.NEVER_RAN
     if cpus <= 0:
         return Skip.NO_SIZE
-    return TraceJob(
-        fields[0], origin + submit, run_s, cpus, limit_s if limit_s > 0 else None, 0, wait_s if wait_s >= 0 else None
-    )
+    # The numbers of its program and its group stand for a name and an account.
+    known = labels(fields[13], fields[12], "") if len(fields) > 13 else labels("", "", "")
+    asked_s, waited_s = limit_s if limit_s > 0 else None, wait_s if wait_s >= 0 else None
+    return TraceJob(fields[0], origin + submit, run_s, cpus, asked_s, 0, waited_s, "", known)
 
 
 def _number(text: str, index: int) -> float:

@@ -1,7 +1,7 @@
 """The results of a replay and of a tuning, as text and as JSON."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import asdict
 
@@ -10,15 +10,18 @@ from clues_engine.replay import tune
 from clues_engine.replay.chart import amount
 from clues_engine.replay.jobs import Skip
 from clues_engine.replay.outcome import Figures, Run, figures
-from clues_engine.replay.scenario import Pool, Scenario
+from clues_engine.replay.scenario import Pool, Replayed, Scenario
 from clues_engine.replay.setup import Choice
 from clues_engine.replay.trace import describe_skipped
 from clues_engine.replay.tune import Point, Tuning
 
+if TYPE_CHECKING:
+    from clues_engine.replay.mixed.trial import Comparison
+
 TABLE_HEADERS = ("policy", "boot delay, s", "wait, s", "waste, kWh", "energy, kWh", "boots")
 
 
-def replay_json(scenario: Scenario, runs: Sequence[Run]) -> dict[str, Any]:
+def replay_json(scenario: Replayed, runs: Sequence[Run]) -> dict[str, Any]:
     pools = [
         {
             "name": pool.name,
@@ -42,7 +45,7 @@ def tuning_json(scenario: Scenario, tuning: Tuning) -> dict[str, Any]:
     }
 
 
-def _scenario_json(scenario: Scenario) -> dict[str, Any]:
+def _scenario_json(scenario: Replayed) -> dict[str, Any]:
     cluster = scenario.pools[0].cluster
     return {
         "jobs": scenario.jobs,
@@ -61,7 +64,7 @@ def _inventory(scenario: Scenario, tuning: Tuning) -> dict[str, str | int]:
     return tune.inventory(tuning.best.choice, max(pool.cluster.nodes for pool in scenario.pools))
 
 
-def replay_lines(scenario: Scenario, runs: Sequence[Run]) -> list[str]:
+def replay_lines(scenario: Replayed, runs: Sequence[Run]) -> list[str]:
     found = figures(runs)
     pools = [f"{_pool_words(pool)}: {_choice_words(pool.choice)}" for pool in scenario.pools]
     return [
@@ -73,6 +76,20 @@ def replay_lines(scenario: Scenario, runs: Sequence[Run]) -> list[str]:
         *_labelled("wait", [f"{amount(found.mean_wait_s)} s on average, queueing included"]),
         *_labelled("boots", [f"{found.boots:,}, and at most {found.max_node_boots:,} of one node"]),
     ]
+
+
+def comparison_lines(compared: "Comparison", runs: Sequence[Run]) -> list[str]:
+    steps = f" ({', '.join(compared.steps) or 'no step'})" if compared.scheduler == "energy" else ""
+    change = figures(runs).energy_kwh / compared.reference_energy_kwh - 1
+    kept = "within" if compared.slowdown <= compared.slowdown_limit else "BEYOND"
+    lines = [
+        f"{compared.scheduler}{steps}: {change:+.1%} energy, against first come, first served on the fastest nodes",
+        f"{compared.slowdown:+.1%} turnaround, {kept} the limit of {100 * compared.slowdown_limit:g}%",
+        f"{compared.slowed_jobs:,} jobs at a lower frequency, for at most {compared.max_stretch - 1:.1%} longer",
+    ]
+    lines += [f"{compared.late_jobs:,} jobs missed their deadline"] * bool(compared.late_jobs)
+    lines += [f"{compared.over_cap_jobs:,} jobs cannot run under the power cap"] * bool(compared.over_cap_jobs)
+    return _labelled("scheduler", lines)
 
 
 def tuning_heading(scenario: Scenario, tuning: Tuning) -> list[str]:
@@ -112,7 +129,7 @@ def _labelled(label: str, texts: Sequence[str]) -> list[str]:
     return [f"{'' if place else label:12}{text}" for place, text in enumerate(texts)]
 
 
-def _scenario_lines(scenario: Scenario, found: Figures) -> list[str]:
+def _scenario_lines(scenario: Replayed, found: Figures) -> list[str]:
     cluster, skipped = scenario.pools[0].cluster, scenario.skipped
     interval_s = cluster.pass_interval_s
     mode = f"drain mode, a pass every {format_duration(interval_s)}" if interval_s else "native mode"

@@ -6,12 +6,13 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from typing import Any
 
+from clues_engine.model.energy import EnergySettings
 from clues_engine.model.errors import InputError
 from clues_engine.model.hook import Hook
 from clues_engine.model.nodeset import MAX_NODES, fold
 from clues_engine.model.sharing import SharingSettings
 from clues_engine.model.site import NODE_GROUP, Host, PoolSettings, Power, Site, SiteSettings, Sleep, SlurmMode
-from clues_engine.site.energy import POLICY_VALUES, policy_settings, power_model, with_usual_forecast
+from clues_engine.site.energy import POLICY_VALUES, busy_watts, policy_settings, power_model, with_usual_forecast
 from clues_engine.site.lending import lending_of
 from clues_engine.site.managers import accesses, check_host
 from clues_engine.site.reach import ADDRESSES, VIRTUAL, Outlet, missing, outlets
@@ -149,11 +150,14 @@ class _Builder:
             hosts=tuple(hosts),
             settings=SiteSettings(**_fields(SiteSettings, settings)),
             sharing=SharingSettings(**_fields(SharingSettings, settings)),
+            energy=EnergySettings(**_fields(EnergySettings, settings)),
             managers=managers,
         )
 
 
-def _fields(struct: type[PoolSettings | SiteSettings | SharingSettings], settings: Mapping[str, Any]) -> dict[str, Any]:
+def _fields(
+    struct: type[PoolSettings | SiteSettings | SharingSettings | EnergySettings], settings: Mapping[str, Any]
+) -> dict[str, Any]:
     return {field: value for field in struct.__struct_fields__ if (value := settings[_variable(field)]) is not None}
 
 
@@ -224,7 +228,8 @@ def _host(variables: Variables, settings: Mapping[str, Any], no_address: str | N
         stop_timeout_s=settings["clues_stop_timeout"],
         hard_off=settings["clues_hard_off"] and reads_power and (has_bmc or "clues_power_cut_command" in given),
         has_health_check="clues_health_check" in given,
-        busy_watts=settings["clues_busy_watts"],
+        busy_watts=busy_watts(variables.host, settings),
+        frequencies=settings["clues_frequencies"] or (),
         power_model=power_model(variables.host, settings),
         cpus=settings["clues_cpus"],
         lending=lending,

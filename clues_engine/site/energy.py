@@ -31,8 +31,24 @@ def with_usual_forecast(host: Host) -> Host:
     return replace(host, pool_settings=replace(host.pool_settings, policy="forecast", delay_budget_s=_USUAL_BUDGET_S))
 
 
+def busy_watts(host: str, settings: Mapping[str, Any]) -> float | None:
+    given: float | None = settings["clues_busy_watts"]
+    if not (frequencies := settings["clues_frequencies"]):
+        return given
+    mhz, at_full_speed = frequencies[0]
+    if given not in (None, at_full_speed):
+        problem = f"clues_busy_watts is {given:g}, but clues_frequencies has {at_full_speed:g} at {mhz} MHz"
+        raise BadVariable(host, f"{problem}; leave out the first")
+    if (idle := settings["clues_idle_watts"]) and (least := min(watts for _, watts in frequencies)) < idle:
+        raise BadVariable(
+            host, f"clues_frequencies has {least:g} W, below clues_idle_watts; give the whole node's draw"
+        )
+    return float(at_full_speed)
+
+
 def power_model(host: str, settings: Mapping[str, Any]) -> PowerModel:
     given = {state: value for state in _STATES if (value := settings[f"clues_{state}_watts"]) is not None}
+    given |= {"busy": busy} if (busy := busy_watts(host, settings)) else {}
     scale = next((given[state] / getattr(TAURUS, f"{state}_watts") for state in ("idle", "busy") if state in given), 1)
     watts = {state: given.get(state, scale * getattr(TAURUS, f"{state}_watts")) for state in _STATES}
     for low, high in (("idle", "busy"), ("off", "idle"), ("off", "boot"), ("off", "stop")):

@@ -7,6 +7,7 @@ from ansible_collections.clues.energy.plugins.module_utils.mac import parse_mac,
 
 from clues_engine.model.site import Power, Sleep, SlurmMode
 from clues_engine.site import values
+from clues_engine.site.energy_settings import ENERGY
 from clues_engine.site.event_settings import HOOKS, REQUESTS
 from clues_engine.site.lending_settings import CHECKPOINTS, WORKSTATIONS
 from clues_engine.site.manager_settings import MANAGERS
@@ -131,8 +132,8 @@ SECTIONS: dict[str, dict[str, Setting]] = {
             _HOST,
             values.one_of(*Power),
             "none",
-            "How the node is woken: `ipmi`, `redfish`, `wol`, [`libvirt`, `opennebula`](virtual-machines.md), `command`, "
-            "or `none`.",
+            "How the node is woken: `ipmi`, `redfish`, `wol`, [`libvirt`, `opennebula`](virtual-machines.md), "
+            "`command`, or `none`.",
         ),
         "clues_sleep": Setting(
             _HOST,
@@ -253,6 +254,7 @@ SECTIONS: dict[str, dict[str, Setting]] = {
     "Hooks": HOOKS,
     "Requests": REQUESTS,
     "Load sharing": SHARING,
+    "Energy-aware scheduling": ENERGY,
     "Reports": {
         "clues_price_per_kwh": Setting(
             _SITE,

@@ -32,18 +32,8 @@ def exponent(value: object) -> float:
     return number
 
 
-def _pairs(value: object, example: str) -> list[tuple[str, object]]:
-    """A mapping, or for INI files `name=value, name=value`."""
-    if isinstance(value, Mapping):
-        return [(str(name), each) for name, each in value.items()]
-    items = values.names(value)
-    if not all("=" in item for item in items):
-        raise ValueError(f"write a mapping, such as {example}")
-    return [(name, each) for name, _, each in (item.partition("=") for item in items)]
-
-
 def _licences(value: object) -> tuple[tuple[str, float], ...]:
-    pairs = _pairs(value, "{matlab: 4}")
+    pairs = values.pairs(value, "{matlab: 4}")
     for name, _ in pairs:
         if not re.fullmatch(r"[A-Za-z_][\w.-]*", name, re.ASCII) or name in (*LOAD_INDICES, *STATIC, *ALIASES):
             raise ValueError(f"{name!r} cannot be the name of a licence")
@@ -51,7 +41,7 @@ def _licences(value: object) -> tuple[tuple[str, float], ...]:
 
 
 def _limits(value: object) -> tuple[tuple[str, float], ...]:
-    pairs = [(ALIASES.get(name, name), each) for name, each in _pairs(value, "{r1m: 3.5, mem: 500M}")]
+    pairs = [(ALIASES.get(name, name), each) for name, each in values.pairs(value, "{r1m: 3.5, mem: 500M}")]
     if odd := [name for name, _ in pairs if name not in LOAD_INDICES]:
         raise ValueError(f"{odd[0]} is no load index; those are {', '.join(LOAD_INDICES)}")
     return tuple((name, megabytes(each)) for name, each in pairs)

@@ -110,6 +110,16 @@ def names(value: object) -> tuple[str, ...]:
     return tuple(name for item in items if (name := text(item)))
 
 
+def pairs(value: object, example: str) -> list[tuple[str, object]]:
+    """A mapping, or for INI files `name=value, name=value`."""
+    if isinstance(value, Mapping):
+        return [(str(name), each) for name, each in value.items()]
+    items = names(value)
+    if not all("=" in item for item in items):
+        raise ValueError(f"write a mapping, such as {example}")
+    return [(name, each) for name, _, each in (item.partition("=") for item in items)]
+
+
 def command(value: object) -> list[str]:
     try:
         words = [secret(word) for word in value] if isinstance(value, list | tuple) else shlex.split(text(value))

@@ -80,7 +80,7 @@ def test_sacct_gives_finished_jobs_and_counts_the_rest(saved):
 
 def test_sacct_raw_columns_short_counts_and_bars_in_names_are_understood(saved):
     text = 'JobName|JobIDRaw|Submit|ElapsedRaw|AllocCPUS|TimelimitRaw\n"a|b|5|1700000000|90|2K|30\n'
-    assert read_trace(saved(text)).jobs == [TraceJob("5", 1700000000, 90, 2048, 1800)]
+    assert read_trace(saved(text)).jobs == [TraceJob("5", 1700000000, 90, 2048, 1800, labels=('"a|b', "", ""))]
 
 
 FORMS = {
