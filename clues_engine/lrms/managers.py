@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from clues_engine.lrms.connect import connect, self_waking
 from clues_engine.lrms.connector import Connector, Memory, Scratch, SelfWaking
-from clues_engine.lrms.merge import managers_of, matches, merge
+from clues_engine.lrms.merge import managers_of, matches, merge, site_names
 from clues_engine.model.cluster import Node, Snapshot
 from clues_engine.model.errors import SchedulerError
 from clues_engine.model.scheduler import SLURM, Access, title
@@ -41,7 +41,20 @@ class Managers:
             raise SchedulerError(_together(unread))
         if ended_since is not None and (view := self._views.get(SLURM)) and view.nodes:
             self._views[SLURM] = replace(view, ended=tuple(self.slurm.read_ended(ended_since)))
-        return merge(hosts, self._views, unread) if self._views else Snapshot()
+        strangers = {name: manager for manager in managers_of(hosts) for name in self._strangers(manager, hosts)}
+        return merge(hosts, self._views, unread, strangers) if self._views else Snapshot()
+
+    def _strangers(self, manager: str, hosts: Collection[Host]) -> list[str]:
+        """Nodes that it lists against the inventory. They are remembered, as its jobs run on while it is down."""
+        if not (outsiders := [host.node_name for host in hosts if host.scheduled and manager not in host.managers]):
+            return []
+        memory, view = self.memory(f"{manager}:strangers"), self._views.get(manager)
+        if view:
+            _, listed = site_names(manager, {host.node_name: host for host in hosts if host.scheduled}, view.nodes)
+            forgotten: dict[str, str | None] = dict.fromkeys(() if view.blind else outsiders)
+            memory.remember(forgotten | {host.node_name: "listed" for host in listed})
+        known = memory.recall()
+        return [name for name in outsiders if name in known]
 
     def _read(self, manager: str, hosts: Collection[Host]) -> Snapshot:
         return self[manager].read([host.name_in(manager) for host in hosts if manager in host.managers])

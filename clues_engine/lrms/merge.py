@@ -40,8 +40,13 @@ def _one_is_bare(*names: str) -> bool:
     return any("." not in name for name in names)
 
 
-def merge(hosts: Collection[Host], views: Mapping[str, Snapshot], unread: Mapping[str, str]) -> Snapshot:
-    """``unread`` has the error of each manager that gave no view."""
+def merge(
+    hosts: Collection[Host],
+    views: Mapping[str, Snapshot],
+    unread: Mapping[str, str],
+    strangers: Mapping[str, str] | None = None,
+) -> Snapshot:
+    """``unread`` has the error of each manager that gave no view, and ``strangers`` the nodes that one once listed."""
     if list(views) == [SLURM] and not unread and not any(host.node_names for host in hosts):
         return views[SLURM]
     is_alone = len(views) + len(unread) == 1
@@ -49,16 +54,16 @@ def merge(hosts: Collection[Host], views: Mapping[str, Snapshot], unread: Mappin
     problems = {**unread, **{manager: view.blind for manager, view in views.items() if view.blind}}
     problems = {manager: said if is_alone else f"{title(manager)}: {said}" for manager, said in problems.items()}
     shares: dict[str, dict[str, Node]] = defaultdict(dict)
-    doubts: dict[str, str] = {}
+    listed_by = dict(strangers or {})
     parts = []
     for manager, view in views.items():
-        names, strangers = _site_names(manager, by_name, view.nodes)
+        names, outsiders = site_names(manager, by_name, view.nodes)
         for node in view.nodes:
             if node.name in names:
                 shares[names[node.name]][manager] = node
-        for host in strangers:
-            doubts[host.node_name] = f"{title(manager)} lists it too; add {manager} to its clues_lrms"
+        listed_by |= {host.node_name: manager for host in outsiders}
         parts.append(Part(snapshot=view, names=names, prefix="" if is_alone or manager == SLURM else f"{manager}:"))
+    doubts = {name: f"{title(each)} lists it too; add {each} to its clues_lrms" for name, each in listed_by.items()}
     nodes = []
     for name, share in shares.items():
         managers = by_name[name].managers if name in by_name else tuple(share)
@@ -68,7 +73,7 @@ def merge(hosts: Collection[Host], views: Mapping[str, Snapshot], unread: Mappin
     return _whole(parts, nodes, problems, unread)
 
 
-def _site_names(manager: str, hosts: Mapping[str, Host], nodes: Sequence[Node]) -> tuple[dict[str, str], list[Host]]:
+def site_names(manager: str, hosts: Mapping[str, Host], nodes: Sequence[Node]) -> tuple[dict[str, str], list[Host]]:
     """The site's name for each node; and the hosts that the manager lists although their clues_lrms leaves it out."""
     own = matches(manager, (host for host in hosts.values() if manager in host.managers), nodes)
     others = [node for node in nodes if node.name not in own]

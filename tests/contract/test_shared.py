@@ -120,6 +120,19 @@ def test_node_that_a_manager_lists_against_the_inventory_or_lacks_never_sleeps(m
     assert "add own to its clues_lrms" in warnings[0] and "clues_node_names" in warnings[1]
 
 
+def test_node_that_a_manager_listed_against_the_inventory_stays_awake_while_that_one_is_down(monkeypatch, tmp_path):
+    stage = Stage([FIRST, SECOND], monkeypatch, tmp_path, hosts={"n1": {"managers": (SECOND,)}})
+    first = stage.doubles[FIRST]
+    first.cluster.machines["n1"], first.cluster.tasks = Machine("n1"), [Task(1, node="n1")]
+    stage.settle()
+    first.failure = "the server is on holiday"
+    stage.settle()
+    assert stage.powered == {"n1"}
+    first.failure, first.cluster.tasks = None, []
+    del first.cluster.machines["n1"]
+    assert stage.settle() == [] and not stage.powered
+
+
 def test_manager_may_have_a_domain_or_another_name_for_a_node(stage):
     names = {"n1": "n1.example.org", "n2": "worker", "n3": "n3"}
     stage.doubles[FIRST].cluster.machines = {name: Machine(name) for name in names.values()}
