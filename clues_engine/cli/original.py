@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from clues_engine.store.desk import Desk
 
 # From the original's expressions to a requirement string. Quoted text is matched first, so it stays as it is.
-_ORIGINAL_WORDS = re.compile(r"""("[^"]*"|'[^']*')(\s+in\s+queues\b)?|\b(and|or|not|hostname|true|false)\b""")
+_ORIGINAL_WORDS = re.compile(r"""("[^"]*"|'[^']*')(\s+in\s+queues\b)?|\b(and|or|not|hostname|[Tt]rue|[Ff]alse)\b""")
 _OUR_WORDS = {"and": "&&", "or": "||", "not": "!", "hostname": "hname", "true": "1", "false": "0"}
 
 
@@ -119,7 +119,7 @@ def req_create(desk: "Desk", cpu: float, memory: str, expression: str, count: in
         cpus=max(1, ceil(max(0, cpu))),
         memory_mb=requests.size_mb("--memory", memory) or None,
         tasks=count,
-        requirement=_ORIGINAL_WORDS.sub(lambda word: word[1] or _OUR_WORDS[word[3]], expression),
+        requirement=_ORIGINAL_WORDS.sub(lambda word: word[1] or _OUR_WORDS[word[3].lower()], expression),
     )
     say([counter.make(desk, need)])
 

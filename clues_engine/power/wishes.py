@@ -1,6 +1,6 @@
 """Find nodes for users' requests, each user within a quota."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from math import ceil
 
@@ -48,7 +48,7 @@ class Granting:
         self._facts = {node.name: _facts(node, by_node.get(node.name)) for node in snapshot.nodes}
         self._known = {name for facts in self._facts.values() for name in facts}
         self._at_work = {(job.user, name) for job in (*snapshot.jobs, *snapshot.ended) for name in job.nodes}
-        self._charged: Counter[str] = Counter()
+        self._charged: dict[str, set[str]] = defaultdict(set)
 
     def answer(self, wishes: Iterable[Wish]) -> None:
         for wish in sorted(wishes, key=lambda wish: (not wish.held, wish.made_at, wish.need.id)):
@@ -57,7 +57,7 @@ class Granting:
             except RequirementError as error:
                 answer = Answer(Progress.REFUSED, str(error))
             self.answers[wish.need.id] = answer
-            self._charged[wish.user] += len(answer.nodes)
+            self._charged[wish.user].update(answer.nodes)
             for name in answer.nodes:
                 self.wanted.setdefault(name, Fate(Reason.REQUEST, f"{wish.need.id}, by {wish.user}"))
 
@@ -76,7 +76,7 @@ class Granting:
             return Answer(Progress.READY, "its nodes are kept awake until it expires", wish.held)
         request = self._request(need)
         quota = MAX_NODES if wish.is_operators else settings.request_max_nodes
-        left = quota - self._charged[wish.user]
+        left = quota - len(self._charged[wish.user])
         fate = JobFate(JobReason.IMPOSSIBLE)
         if request.min_nodes <= left:
             fate = self._place(wish, replace(request, max_nodes=min(left, request.max_nodes or left)))

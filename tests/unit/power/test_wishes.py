@@ -69,6 +69,11 @@ def test_quota_counts_all_of_a_users_requests_and_binds_no_one_else():
     assert len(decided.wake) == 4
 
 
+def test_node_that_several_requests_share_counts_once_against_the_quota():
+    decided = decide(*(wish(number, cpus=1) for number in "123"), nodes=[idle("a1")], request_max_nodes=2)
+    assert [each.state for each in decided.answers.values()] == ["ready"] * 3
+
+
 def test_awake_nodes_make_a_request_ready_and_are_kept_from_sleeping():
     decided = decide(wish(nodes=1), nodes=[idle("a1"), idle("a2")])
     assert (decided.answers["1"].state, decided.sleep) == (Progress.READY, ("a2",))
