@@ -34,7 +34,7 @@ class Groups:
                     found = self.members(self._groups[name]) if name in self._groups else None
                 if word.startswith("~"):
                     barred.update(found or ())
-                elif name != "none":
+                elif name not in ("none", "-"):
                     chosen |= dict.fromkeys(self._hosts if found is None or name in _EVERY else found)
             self._known[text] = tuple(name for name in chosen if name not in barred)
         return self._known[text]

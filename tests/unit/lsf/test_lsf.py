@@ -85,6 +85,7 @@ def test_job_keeps_to_its_queues_hosts_and_to_those_that_it_names():
     groups = "GROUP_NAME    HOSTS   GROUP_ADMIN\nrack   a b   ( - )\n"
     assert woken([job(slots=8)], queues, groups) == "bd"
     assert woken([job(ASK_HOSTS="rack")], queues, groups) == "b"
+    assert woken([job(slots=4)], queues, groups.replace("a b", "-")) == "d"
     assert plan([job()], queues.replace("Active", "Inact_Adm")).jobs["1"].reason is JobReason.PARTITION
 
 
