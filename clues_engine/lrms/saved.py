@@ -120,6 +120,7 @@ def read_files(manager: str | None, paths: Sequence[Path]) -> Snapshot:
     """Read one folder, or any saved output. With no manager named, the files say whose they are."""
     if len(paths) == 1 and paths[0].is_dir():
         return read_capture(manager or managers_in(paths[0])[0], paths[0]).snapshot
+    is_unseen = manager is None and any(path.is_fifo() for path in paths)
     with _blaming(manager or SLURM):
         manager = manager or _first_known(paths)
         if manager is None:
@@ -128,7 +129,12 @@ def read_files(manager: str | None, paths: Sequence[Path]) -> Snapshot:
             )
             raise InputError(f"{paths[0]}: {problem}; save the output again, or name its manager with --lrms")
     if manager == SLURM:
-        return slurm.read_files(paths)
+        try:
+            return slurm.read_files(paths)
+        except InputError as error:
+            if is_unseen:
+                raise InputError(f"{error}. A pipe is taken for Slurm's; name another manager with --lrms") from None
+            raise
     with _blaming(manager):
         return package_of(manager).understand(_outputs(paths), Scratch(), time.time())
 

@@ -1,6 +1,8 @@
 """What holds for every connector."""
 
 import json
+import os
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -144,3 +146,11 @@ def test_file_of_no_known_manager_is_blamed_on_none(tmp_path, text, words):
         with pytest.raises(InputError, match=expected) as raised:
             saved.read_files(None, [path])
         assert "Slurm" not in str(raised.value)
+
+
+def test_pipe_that_is_not_slurms_asks_for_its_manager():
+    reader, writer = os.pipe()
+    os.write(writer, b"<Data/>")
+    os.close(writer)
+    with os.fdopen(reader), pytest.raises(InputError, match="--lrms"):
+        saved.read_files(None, [Path(f"/dev/fd/{reader}")])
