@@ -7,7 +7,9 @@ import click
 from msgspec.structs import replace
 
 from clues_engine.cli import options
+from clues_engine.cli.advise import undone_lines
 from clues_engine.cli.output import complain, say, say_json, warn
+from clues_engine.model.errors import CluesError
 from clues_engine.model.nodeset import fold
 from clues_engine.model.plan import Result
 from clues_engine.model.site import Site
@@ -79,7 +81,7 @@ def _switch(source: Source, site: Site, order: "Order", check: bool, as_json: bo
         warn([f"made a new store at {store.path}; if cron uses another, set clues_state_url"])
     if order.only_ours and store.state().control.mode is Mode.RUNNING:
         orders.set_mode(store, Mode.NO_SLEEP, "restore", "clues restore")
-    total = Result()
+    total = _undo_advice(site, store, as_json) if order.only_ours and source.limit is None else Result()
     for each in orders.carry_out(site, order, lambda work: runner.act(source, work)):
         result = each.done.result
         errors = [*result.errors, *_refusals(each.refused)]
@@ -115,6 +117,19 @@ def _switch(source: Source, site: Site, order: "Order", check: bool, as_json: bo
             [f"{fold(order.names)}: {'awake' if order.awake else 'asleep'}" + ("" if order.wait else ", or on the way")]
         )
     return total.exit_code
+
+
+def _undo_advice(site: Site, store: "Store", as_json: bool) -> Result:
+    """Nodes are woken whatever comes of it."""
+    from clues_engine.control import advice
+
+    try:
+        outcome = advice.undo(site, store)
+    except CluesError as error:
+        outcome = advice.Outcome(errors=[str(error)])
+    say([] if as_json else undone_lines(outcome))
+    complain(*outcome.errors)
+    return Result(errors=tuple(outcome.errors), exit_code=int(bool(outcome.errors)))
 
 
 def _refusals(refused: dict[str, str]) -> list[str]:

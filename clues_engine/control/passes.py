@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from clues_engine.control import hooks, runs, wishes
+from clues_engine.control.advice_pass import advise_if_due
 from clues_engine.control.gate import Gate
 from clues_engine.control.loans import hand_back, note_emptying
 from clues_engine.control.observe import Outlook, observe
@@ -58,6 +59,8 @@ def begin(site: Site, orders: Orders, pid: int, clock_offset_s: float = 0) -> tu
         calls, records = hooks.noticed(site, outlook)
         _record(store, token, outlook, outlook.plan.records | records)
         _answer_requests(site, store, token, outlook)
+        if site.settings.apply_advice:
+            advise_if_due(site, orders, store, token, outlook.plan.control.mode, outlook.moment.at)
         outbox, actions = Outbox(store, token), outlook.plan.actions
         outbox.add(calls)
         if records and not actions.release:

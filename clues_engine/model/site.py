@@ -137,6 +137,9 @@ class SiteSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     request_max_nodes: int = 4
     request_max_time_s: float = 3600
     inventory_max_age_s: float = 300
+    apply_advice: bool = False
+    advice_interval_s: float = 60
+    advice_priority_span: int = 1000
     checkpoint_bandwidth: tuple[float, ...] = (100,)
     checkpoint_size_factors: tuple[tuple[float, float], ...] = ()
     checkpoint_margin: float = 0.1

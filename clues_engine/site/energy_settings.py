@@ -115,4 +115,12 @@ ENERGY = {
     "clues_max_overtake": Setting(
         _SITE, values.duration, "24h", "A job is passed only by jobs that were submitted within so long of it."
     ),
+    "clues_apply_advice": Setting(_SITE, values.boolean, "false", "Whether passes carry out [advice](advice.md)."),
+    "clues_advice_interval": Setting(_SITE, values.positive_duration, "1m", "The least time between two that do."),
+    "clues_advice_priority_span": Setting(
+        _SITE, values.count, "1000", "The most by which advice changes a job's priority. With 0, the order stays."
+    ),
+    "clues_sysfs_root": Setting(
+        _HOST, values.absolute_path, "/sys", "Where the node's [frequency](advice.md#cpu-frequency) is read and set."
+    ),
 }

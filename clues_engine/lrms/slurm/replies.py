@@ -172,14 +172,14 @@ def _each(raw: list[msgspec.Raw], kind: str, *required: str) -> Iterator[Record]
         yield record
 
 
-def _text(value: Any) -> str:
+def as_text(value: Any) -> str:
     """A value as scontrol would print it; empty if it is unset or infinite."""
     if isinstance(value, str):
         return value
     if isinstance(value, dict):
         value = value.get("number") if value.get("set") and not value.get("infinite") else None
     if isinstance(value, list):
-        return ",".join(map(_text, value))
+        return ",".join(map(as_text, value))
     return str(int(value)) if isinstance(value, int | float) else ""
 
 
@@ -188,7 +188,7 @@ def _find(record: Any, paths: str) -> str:
         value = record
         for key in path.split("."):
             value = value.get(key) if isinstance(value, dict) else None
-        if text := _text(value):
+        if text := as_text(value):
             return text
     return ""
 
@@ -202,7 +202,7 @@ def _minutes(text: str) -> str:
 
 
 def _state(*parts: Any) -> str:
-    return "+".join(name for part in parts for name in words(_text(part))).upper()
+    return "+".join(name for part in parts for name in words(as_text(part))).upper()
 
 
 def _node(record: Record, times: Times) -> Node:
@@ -255,11 +255,11 @@ def _reservation(record: Record, times: Times) -> Reservation:
 
 def _job(record: Record, times: Times) -> Job:
     def get(key: str) -> str:
-        return _text(record.get(key))
+        return as_text(record.get(key))
 
     per_cpu, per_node = get("memory_per_cpu"), get("memory_per_node")
     asked = Asked(
-        **{name: _text(record.get(key)) for name, key in _ASKED.items()},
+        **{name: as_text(record.get(key)) for name, key in _ASKED.items()},
         memory=per_cpu or per_node,
         memory_per="CPU" if per_cpu else "Node",
         oversubscribe=_SHARING.get(get("shared"), ""),
