@@ -40,6 +40,7 @@ benchmark: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/run.py
 	$(BIN)/python benchmarks/search.py
 	$(BIN)/python benchmarks/energy.py
+	$(BIN)/python benchmarks/advice.py
 
 campaign: $(VENV)/.installed-dev
 	tests/lab/install-packages.sh
@@ -49,6 +50,7 @@ campaign: $(VENV)/.installed-dev
 	tests/lab/install-htcondor.sh
 	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_kubernetes.py tests/lab/test_htcondor.py
 	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_night.py
+	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_advice.py
 	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_submit.py
 	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_sharing.py
 	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_sharing_tools.py tests/integration/sharing/test_make.py tests/integration/sharing/test_shell.py

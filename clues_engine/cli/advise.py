@@ -1,4 +1,4 @@
-"""advise, and frequency setup."""
+"""advise."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING

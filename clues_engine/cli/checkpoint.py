@@ -1,7 +1,7 @@
 """The `clues checkpoint` commands."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -13,6 +13,9 @@ from clues_engine.model.nodeset import fold
 from clues_engine.model.units import format_duration
 from clues_engine.site import cache
 from clues_engine.site.source import Source
+
+if TYPE_CHECKING:
+    from clues_engine.control.work import Outcome
 
 
 @click.group()
@@ -72,7 +75,10 @@ def setup(source: Source, check: bool, as_json: bool) -> int:
     from clues_engine.control.errands.installing import install
 
     loaded = cache.load(source)
-    outcomes = install(loaded.site, source, loaded.limit, check)
+    return tell_set_up(install(loaded.site, source, loaded.limit, check), check, as_json)
+
+
+def tell_set_up(outcomes: "dict[str, Outcome]", check: bool, as_json: bool) -> int:
     errors = {name: each.message for name, each in outcomes.items() if not each.ok}
     changed = sorted(name for name, each in outcomes.items() if each.ok and each.sent)
     same = sorted(outcomes.keys() - errors.keys() - set(changed))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 
 from msgspec import Struct
 
+from clues_engine.control.errands import frequencies
 from clues_engine.control.observe import Outlook, observe
 from clues_engine.control.runner import run_playbook
 from clues_engine.control.work import Work
@@ -70,6 +71,13 @@ def examine(
         outlook,
         tell,
     )
+    if outlook:
+        awake = {name for name, record in outlook.plan.records.items() if record.phase is Phase.AWAKE}
+        try:
+            found = list(frequencies.examine(site, source, hosts, awake))
+            yield from _together((name, "frequency", ok, message) for name, ok, message in found)
+        except CluesError as error:
+            yield Finding("frequency", False, str(error))
 
 
 def _together(rows: Iterable[tuple[str, str, bool, str]]) -> Iterator[Finding]:

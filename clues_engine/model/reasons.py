@@ -59,6 +59,7 @@ class Reason(_Explained):
     QUARANTINED = "quarantined", "it is in quarantine; mend it and run `clues resetstate`"
     BACKING_OFF = "backing_off", "it failed, and will be tried again later"
     BOOT_LIMIT = "boot_limit", "it is wanted, but clues_max_booting nodes are booting already"
+    POWER_CAP = "power_cap", "it is wanted, but with it the nodes could draw more than clues_power_cap"
     STOP_LIMIT = "stop_limit", "it could sleep, but clues_max_stopping nodes are stopping already"
     OUTSIDE_LIMIT = "outside_limit", "it is outside --limit"
 

@@ -40,7 +40,7 @@ class Capacity:
         self_waking: Iterable[str],
         boots: Mapping[str, int],
     ) -> None:
-        """``tiers`` holds the nodes that can take jobs; ``watts`` those whose power draw is known.
+        """``tiers`` holds the nodes that can take jobs; ``watts`` those whose draw over their speed is known.
 
         The scheduler hands out ``self_waking`` nodes even when they sleep, and has them booted.
         """

@@ -17,6 +17,7 @@ from clues_engine.power import explain, lending, runs, vetoes
 from clues_engine.power.actions import Wishes, to_actions
 from clues_engine.power.capacity import Tier
 from clues_engine.power.consolidation import node_to_empty
+from clues_engine.power.draw import Headroom
 from clues_engine.power.eligibility import overlaps
 from clues_engine.power.hours import keeps_awake
 from clues_engine.power.placing import Placing
@@ -79,6 +80,7 @@ class _Decision:
         self._wake: dict[str, str] = {}
         self._sleep: dict[str, str] = {}
         self._open: dict[str, str] = {}
+        self._capped: set[str] = set()
         self._together: list[tuple[str, ...]] = []
         self._upkeep: dict[Chore, dict[str, str]] = defaultdict(dict)
 
@@ -166,15 +168,20 @@ class _Decision:
         asked = sum(view.node.saving is Saving.WAKE_ASKED for view in self._in_phase(Phase.ASLEEP))
         booting = len(self._in_phase(Phase.BOOTING)) + asked
         slots = dict.fromkeys((False, True), self._site.settings.max_booting - booting)
+        headroom = Headroom(self._site.energy.power_cap, self._site.hosts, self._views)
         for name, fate in self._context.wanted.items():
             view = self._views[name]
             if not self._can_wake(view):
                 continue
             if refusal := self._hands_off(view):
                 self._fates[name] = refusal
+            elif excess := headroom.refusal(view):
+                self._fates[name] = Fate(Reason.POWER_CAP, f"{excess}; {fate}")
+                self._capped.add(name)
             elif slots[view.host.dry_run] <= 0:
                 self._fates[name] = Fate(Reason.BOOT_LIMIT, str(fate))
             else:
+                headroom.take(view)
                 slots[view.host.dry_run] -= 1
                 self._fates[name], self._wake[name] = fate, str(fate)
 
@@ -210,7 +217,8 @@ class _Decision:
             else:
                 self._fates[view.host.name] = Fate(Reason.OPENING if view.is_lent else Reason.WINDING_DOWN)
         due += filter(self._sleeps_after_release, self._in_phase(Phase.RELEASED))
-        for view in sorted(due, key=lambda view: (-(view.host.busy_watts or 0), -vetoes.idle_for_s(view, now))):
+        watts = self._placing.watts
+        for view in sorted(due, key=lambda view: (-watts.get(view.host.node_name, 0), -vetoes.idle_for_s(view, now))):
             name = view.host.name
             if slots[view.host.dry_run] <= 0:
                 self._fates[name] = Fate(Reason.STOP_LIMIT)
@@ -241,7 +249,7 @@ class _Decision:
             views = {index: each for index in gang.nodes if (each := self._by_node.get(self._capacity.names[index]))}
             # A node that this pass may not act on is not waited for: it might never come.
             coming = (view for view in views.values() if not view.host.dry_run and not self._hands_off(view))
-            closed = [view.host.name for view in coming if view.node.ours]
+            closed = [view.host.name for view in coming if view.node.ours and view.host.name not in self._capped]
             own = [views[index].host.name for index in gang.own if index in views and views[index].node.ours]
             own = [name for name in own if name not in self._orders.wake]
             if nearly_up.issuperset(closed):

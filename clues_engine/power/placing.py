@@ -14,6 +14,7 @@ from clues_engine.power import vetoes
 from clues_engine.power.capacity import Capacity, Tier
 from clues_engine.power.claims import Gang
 from clues_engine.power.demand import Demand
+from clues_engine.power.draw import work_watts
 from clues_engine.power.rooms import Room
 from clues_engine.power.tiers import tiers
 from clues_engine.power.upkeep import Chore
@@ -37,12 +38,12 @@ class Placing:
         state: State,
     ) -> None:
         self._by_node, self._chores, self._context, self._stalls = by_node, chores, context, state.stalls
-        self._watts = {host.node_name: host.busy_watts for host in site.hosts if host.busy_watts}
+        self.watts = work_watts(site.hosts)
         self._self_waking = [name for name, view in by_node.items() if view.follows_slurm()]
         self._boots = {name: count for name, view in by_node.items() if (count := state.boots.get(view.host.name))}
         snapshot = context.snapshot
         self.tiers = tiers(snapshot.nodes, by_node, chores, context)
-        self.capacity = Capacity(snapshot, self.tiers, self._watts, self._self_waking, self._boots)
+        self.capacity = Capacity(snapshot, self.tiers, self.watts, self._self_waking, self._boots)
         whole = replace(snapshot, jobs=()) if snapshot.parts else snapshot
         self.demand = Demand(whole, self.capacity, context.settings, state.stalls, context.now)
         for part in snapshot.parts:
@@ -59,7 +60,7 @@ class Placing:
         return Capacity(
             snapshot,
             {theirs: tier for theirs, tier in found.items() if theirs in names},
-            {own[name]: watts for name, watts in self._watts.items() if name in own},
+            {own[name]: watts for name, watts in self.watts.items() if name in own},
             [own[name] for name in self._self_waking if name in own],
             {own[name]: count for name, count in self._boots.items() if name in own},
         )

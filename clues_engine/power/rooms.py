@@ -17,7 +17,7 @@ class Shape(Struct, frozen=True, cache_hash=True):
     gres: tuple[Gres, ...]
     shared_gres: frozenset[str]
     weight: int
-    watts: float
+    watts: float  # over its speed
 
     @classmethod
     def of(cls, node: Node, watts: float) -> "Shape":

@@ -2,6 +2,8 @@
 
 from tests.lab.cluster import Admin
 from tests.lab.rig.spec import NodeSpec
+from tests.support import slow
+from tests.sysfs import limits, make_cpus
 
 FREQUENCIES = {2300: 171, 1900: 151.3, 1500: 135.4}
 PROFILES = [{"name": "stream*", "cpu_bound": 0.02}]
@@ -58,3 +60,66 @@ def test_jobs_run_in_the_advised_order_on_the_advised_nodes_and_undo_restores_ev
     lab.wait_for(lambda: all(map(admin.is_done, jobs)), "the jobs")
     assert [job for job in log.read_text().split() if job in queued] == queued[::-1]
     assert node_of(lab, steered) == "n2"
+
+
+@slow
+def test_prolog_slows_only_the_advised_job_and_never_drains_the_node(start_lab):
+    program = "/usr/local/sbin/clues-frequency"
+    lab = start_lab([NodeSpec("n1")], slurm_conf={"Prolog": program, "Epilog": program})
+    root = make_cpus(lab.dir / "sysfs")
+    settings = {"clues_job_profiles": PROFILES, "clues_sysfs_root": str(root), "clues_idle_time": "1h"}
+    admin = Admin(lab, clues_frequencies={2300: 171, 1700: 143}, **settings)
+
+    def doctor():
+        findings = admin.json("doctor", check=False)["findings"]
+        return [(each["ok"], each["message"]) for each in findings if each["subject"] == "frequency"]
+
+    def set_up(**options):
+        return lab.run("clues", "frequency", "setup", "-i", admin.inventory, **options)
+
+    assert "n1: this node has no frequency of 1700 MHz; it has 2300, 1900, 1500" in set_up(check=False).stderr
+    assert doctor() == [
+        (False, "this node has no frequency of 1700 MHz; it has 2300, 1900, 1500; mend clues_frequencies")
+    ]
+    admin.configure(clues_frequencies=FREQUENCIES, **settings | {"clues_sysfs_root": str(lab.dir / "nothing")})
+    assert "n1: this node has no cpufreq, so it runs at full speed" in set_up().stderr
+    assert doctor() == [(True, "Warning: this node has no cpufreq, so it runs at full speed")]
+    admin.configure(clues_frequencies=FREQUENCIES, **settings)
+    assert f"Prolog={program}" in set_up().stdout
+    assert doctor() == [(True, "it has each of its clues_frequencies, and the prolog")]
+    admin.reconcile()
+
+    def started(*options, advised=True, note=None):
+        lab.run("scontrol", "update", "partition=batch", "state=down")
+        job = str(lab.sbatch("--time=60", *options, f"--wrap=touch {lab.dir}/$SLURM_JOB_ID; sleep 600"))
+        if note:
+            lab.run("scontrol", "update", f"jobid={job}", f"admincomment={note}")
+        lab.run("scontrol", "update", "nodename=n1", "state=drain", "reason=clues: asleep")
+        lab.run("scontrol", "update", "partition=batch", "state=up")
+        if advised:
+            admin.clues("advise", "--apply")
+        lab.run("scontrol", "update", "nodename=n1", "state=resume")
+        lab.wait_for((lab.dir / job).exists, "the job's script")
+        return job
+
+    def end(job, command="scancel"):
+        lab.run(*command.split(), job)
+        lab.wait_for(lambda: lab.node_state("n1") == "IDLE", "the epilog")
+        assert limits(root) == {2300}
+
+    job = started("--exclusive", "--job-name=stream")
+    assert limits(root) == {1500}
+    assert admin.json("advise", "--undo")["running"] == [job]
+    assert lab.run("squeue", "--noheader", f"--jobs={job}", "--format=%l").stdout.strip() == "1:32:00"
+    end(job, "scontrol requeuehold")
+    assert "put back the fields of 1 job" in admin.clues("restore").stdout
+    assert fields(lab)[job][1:] == ["0", "1:00:00", "", "", ""]
+
+    note = "clues:mhz=1500/2300:minutes=60"
+    for options, given in ((["--exclusive", f"--comment={note}"], None), (["--ntasks=1"], note)):
+        job = started(*options, advised=False, note=given)
+        assert limits(root) == {2300}
+        end(job)
+
+    lab.run("rm", "-r", "/usr/local/lib/clues-frequency")
+    end(started("--exclusive", advised=False, note=note))

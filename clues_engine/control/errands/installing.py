@@ -24,6 +24,10 @@ def install(site: Site, source: Source, limit: Collection[str] | None, check: bo
         raise InputError(
             "none of these hosts is a workstation or has a store; set clues_lend or clues_checkpoint_store"
         )
+    return set_up("_setup.yml", site, source, names, check)
+
+
+def set_up(playbook: str, site: Site, source: Source, names: Collection[str], check: bool) -> dict[str, Outcome]:
     work = work_for(site, names, Installation(check=check))
-    replies = run_playbook("_setup.yml", source, work, names, _PER_HOST_S * len(names))
+    replies = run_playbook(playbook, source, work, names, _PER_HOST_S * len(names))
     return {name: msgspec.convert(each, Outcome) for reply in replies for name, each in reply.get("set_up", {}).items()}

@@ -29,6 +29,10 @@ class Config:
     def get(self, key: str) -> str:
         return self._settings.get(key, "")
 
+    def has_script(self, key: str) -> bool:
+        """Newer releases number their prologs and epilogs."""
+        return bool(self.get(key) or self.get(f"{key}[0]"))
+
     @property
     def version(self) -> str:
         return self.get("SLURM_VERSION")

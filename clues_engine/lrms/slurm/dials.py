@@ -27,6 +27,7 @@ from clues_engine.model.scheduler import SlurmAccess
 _FIRST_WITH_PREFER = (22, 5)
 _OUR_NOTE = re.compile(r"clues:mhz=[\d/,]{1,200}:minutes=\d{1,10}")
 _NICE = re.compile(r"-?\d{1,10}")
+_STAGES = {JobState.PENDING: Stage.WAITING} | dict.fromkeys((*FINISHED, JobState.COMPLETING), Stage.OVER)
 # What Slurm says of a job that has started or ended since it was read.
 _TOO_LATE = ("no longer pending", "already finished", "already completing", "Invalid job id")
 
@@ -90,7 +91,7 @@ def _queue(rows: Iterator[_Row], config: Config, settings: EnergySettings, times
     profile_of = lru_cache(maxsize=4096)(settings.profile_of)
     jobs = {}
     for row in rows:
-        state, note = JOB_STATES.get(row.state), word(row.admin_comment)
+        state, note = JOB_STATES.get(row.state, JobState.UNKNOWN), word(row.admin_comment)
         dials = {
             Dial.NICE: row.nice,
             Dial.LIMIT: _minutes(row.timelimit),
@@ -99,7 +100,7 @@ def _queue(rows: Iterator[_Row], config: Config, settings: EnergySettings, times
         }
         jobs[row.jobid] = Details(
             dials=dials,
-            stage=Stage.WAITING if state is JobState.PENDING else Stage.OVER if state in FINISHED else Stage.STARTED,
+            stage=_STAGES.get(state, Stage.STARTED),
             profile=profile_of(row.name, word(row.account), word(row.comment)),
             constraint=word(row.feature),
             deadline_at=times[row.deadline],
@@ -110,7 +111,7 @@ def _queue(rows: Iterator[_Row], config: Config, settings: EnergySettings, times
         jobs=jobs,
         # To prefer a feature that a plugin sets would reboot nodes.
         can_prefer=not (is_too_old or config.get("NodeFeaturesPlugins")),
-        has_prolog=bool(config.get("Prolog") or config.get("Prolog[0]")),
+        has_prolog=config.has_script("Prolog"),
     )
 
 

@@ -7,6 +7,7 @@ from tests.integration.modules.harness import ansible, import_plugin
 MODULES = ["ipmi_power", "redfish_power", "wake_on_lan", "command_power", "node_sleep"]
 MODULES += ["libvirt_power", "opennebula_power"]
 MODULES += ["checkpoint_setup", "job_checkpoint", "checkpoint_store"]
+MODULES += ["cpu_frequency", "frequency_setup"]
 
 
 class SpecSeenError(Exception):

@@ -80,9 +80,10 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         if step == "errand":
             return {"answer": json.dumps(carry_out(work, log_in))}
         calls = Calls(work, task_vars["hostvars"], lambda name, arguments: self._module(name, arguments, task_vars))
-        if step == "setup":
+        if step in ("setup", "setup_frequency"):
             self._task.check_mode = isinstance(work.errand, Installation) and work.errand.check
-            return {"set_up": {host: msgspec.to_builtins(calls.set_up(host))}}
+            outcome = calls.set_up(host) if step == "setup" else calls.set_up_frequency(host)
+            return {"set_up": {host: msgspec.to_builtins(outcome)}}
         if step.startswith("try_"):
             return self._try(step, host, work, calls)
         steps = Steps(work, HookRunner(work.settings, task_vars, self._loader._vault.secrets))

@@ -117,9 +117,18 @@ class Calls:
             return Outcome(ok=False, message="clues_checkpoint_store needs clues_checkpoint_key; set a long secret")
         arguments["interval"] = arguments["interval"] and f"{arguments['interval']:.0f}s"
         arguments |= {"slurm_bin_dir": slurm.bin_dir, "slurm_conf": slurm.conf, "archive": archive()}
-        result = self._run(
-            "clues.energy.checkpoint_setup", {key: each for key, each in arguments.items() if each}, _GUARD_S
-        )
+        return self._install("clues.energy.checkpoint_setup", arguments)
+
+    def set_up_frequency(self, name: str) -> Outcome:
+        arguments = {
+            "frequencies": [mhz for mhz, _ in self._work.hosts[name].frequencies],
+            "slurm_bin_dir": self._work.slurm.bin_dir,
+            "sysfs_root": self._variables(name)["clues_sysfs_root"],
+        }
+        return self._install("clues.energy.frequency_setup", arguments)
+
+    def _install(self, module: str, arguments: Mapping[str, Any]) -> Outcome:
+        result = self._run(module, {key: each for key, each in arguments.items() if each}, _GUARD_S)
         return _outcome(result | {"sent": bool(result.get("changed"))}, not result.get("failed"))
 
     def log_in(self) -> Outcome:
