@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 
 from clues_engine.model.lending import Lending
 from clues_engine.model.scheduler import SlurmAccess, ToolAccess
+from clues_engine.model.watts import TAURUS, PowerModel
 
 _Amount = Annotated[float, Meta(ge=0, le=1e18)]
 
@@ -39,6 +40,10 @@ class SharingSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     search: Strategy = Strategy.LEVY
     search_exponent: float = 3
     search_time_s: float = 3
+    cluster_bandwidth: float = 125  # MB/s
+    cluster_latency_s: float = 0.0001
+    intercluster_bandwidth: float = 12.5
+    intercluster_latency_s: float = 0.005
 
 
 class Member(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -54,6 +59,7 @@ class Member(Struct, frozen=True, kw_only=True, omit_defaults=True):
     may_sleep: bool = False
     wakes_unseen: bool = False  # it has no manager, and is switched on when a run finds it silent
     boot_timeout_s: float = 600
+    watts: PowerModel = TAURUS
 
 
 class Directory(Struct, frozen=True, kw_only=True):

@@ -37,4 +37,5 @@ def _member(host: Host) -> Member:
         may_sleep=host.scheduled and host.power is not Power.NONE and not host.dry_run,
         wakes_unseen=host.wakes_unseen,
         boot_timeout_s=host.pool_settings.boot_timeout_s,
+        watts=host.power_model,
     )

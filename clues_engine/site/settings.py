@@ -9,6 +9,7 @@ from clues_engine.model.site import Power, Sleep, SlurmMode
 from clues_engine.site import values
 from clues_engine.site.energy_settings import ENERGY
 from clues_engine.site.event_settings import HOOKS, REQUESTS
+from clues_engine.site.graph_settings import GRAPHS
 from clues_engine.site.lending_settings import CHECKPOINTS, WORKSTATIONS
 from clues_engine.site.manager_settings import MANAGERS
 from clues_engine.site.setting import Scope, Setting
@@ -254,6 +255,7 @@ SECTIONS: dict[str, dict[str, Setting]] = {
     "Hooks": HOOKS,
     "Requests": REQUESTS,
     "Load sharing": SHARING,
+    "Task graphs": GRAPHS,
     "Energy-aware scheduling": ENERGY,
     "Reports": {
         "clues_price_per_kwh": Setting(

@@ -1,0 +1,142 @@
+"""graph plan and graph run."""
+
+import functools
+from math import isfinite
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from clues_engine.cli import network as shared
+from clues_engine.cli import options
+from clues_engine.cli.output import complain, say, say_json, say_table
+from clues_engine.cli.requests import seconds
+from clues_engine.model.errors import InputError
+from clues_engine.site.source import Source
+
+if TYPE_CHECKING:
+    from clues_engine.sharing.graphs.planning import Method
+    from clues_engine.sharing.view import View
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_MOST_EFFORT = 10_000
+_LISTED_UP_TO = 1000
+
+
+@click.group()
+def graph() -> None:
+    """Plan and run task graphs."""
+
+
+def _note(text: str) -> None:
+    say([f"clues: {text}"], err=True)
+
+
+def _planning(command: options.Command) -> options.Command:
+    """Give a command the ``view`` and the ``method`` that its options lead to."""
+
+    @options.source
+    @options.public_dir
+    @shared.hosts
+    @click.option(
+        "--algorithm",
+        type=click.Choice(["heft", "cpop", "array"], case_sensitive=False),
+        default="array",
+        show_default=True,
+    )
+    @click.option(
+        "--objective", type=click.Choice(["makespan", "energy"]), default="makespan", help="What array lowers."
+    )
+    @click.option("--deadline", metavar="DURATION", help="The longest makespan allowed. For energy, HEFT's by default.")
+    @click.option("--seed", type=int, default=0, help="For array's search.")
+    @click.option("--effort", type=float, default=1.0, help="How long array searches, against the usual 1.")
+    @functools.wraps(command)
+    def with_method(
+        source: Source,
+        public_dir: Path | None,
+        algorithm: str,
+        objective: str,
+        deadline: str | None,
+        seed: int,
+        effort: float,
+        **others: Any,
+    ) -> int | None:
+        from clues_engine.sharing.graphs.planning import Method
+        from clues_engine.sharing.surroundings import find
+        from clues_engine.sharing.view import View
+
+        if objective == "energy" and algorithm != "array":
+            raise InputError(f"{algorithm} knows nothing of energy; use --algorithm array")
+        if not (isfinite(effort) and 0 <= effort <= _MOST_EFFORT):
+            raise InputError(f"--effort cannot be {effort:g}: it is from 0 to {_MOST_EFFORT:,}")
+        deadline_s = None if deadline is None else seconds("--deadline", deadline)
+        method = Method(algorithm, objective == "energy", deadline_s, seed, effort)
+        return command(view=View(find(source, public_dir)), method=method, **others)
+
+    return with_method
+
+
+@graph.command()
+@click.argument("files", nargs=-1, required=True, type=_FILE)
+@_planning
+@click.option("--discovered", is_flag=True, help="Only the CPUs that the resource matrix has as idle.")
+@click.option("--svg", type=_FILE, help="Write the Gantt chart to this file too.")
+@options.as_json
+def plan(
+    files: tuple[Path, ...],
+    view: "View",
+    method: "Method",
+    hosts: tuple[str, ...],
+    discovered: bool,
+    svg: Path | None,
+    as_json: bool,
+) -> int:
+    """Schedule graphs, in WfFormat or YAML, on the site's hosts. No host is contacted."""
+    from clues_engine.placement.graphs.graph import refuse_beyond_limits
+    from clues_engine.report import gantt
+    from clues_engine.sharing.graphs.planning import problem_of, servers
+    from clues_engine.site.graph_file import read_graph
+
+    if svg and not svg.parent.is_dir():
+        raise InputError(f"there is no folder {svg.parent}; make it first")
+    if svg and svg.resolve() in map(Path.resolve, files):
+        raise InputError(f"--svg would overwrite the graph {svg}; name another file")
+    graphs, count, read = [], 0, functools.cache(read_graph)
+    for file in files:
+        graphs.append(read(file))
+        refuse_beyond_limits("the queue", count := count + len(graphs[-1].tasks))
+    if discovered:
+        view.refresh()
+    problem = problem_of(view, graphs, servers(view, hosts), "discovered" if discovered else "inventory", _note)
+    schedule = method.schedule(problem)
+    document = gantt.document(problem, schedule, method.algorithm)
+    if svg:
+        svg.write_text(gantt.svg_chart(document), encoding="utf-8")
+    say_json(document) if as_json else _show(document)
+    if method.deadline_s is not None and document["makespan_s"] > method.deadline_s:
+        complain(f"no plan was found that meets the deadline; this one takes {gantt.seconds(schedule.makespan_s)} s")
+        return 1
+    return 0
+
+
+def _show(document: dict[str, Any]) -> None:
+    from clues_engine.report import gantt
+
+    if len(tasks := document["tasks"]) <= _LISTED_UP_TO:
+        marks, several = gantt.marks(document), len(document["graphs"]) > 1
+        rows = (
+            (
+                marks[each["graph"], each["id"]],
+                f"{each['graph'] + 1}:{each['id']}" if several else each["id"],
+                each["host"],
+                *map(gantt.seconds, (each["cpus"], each["start_s"], each["end_s"])),
+            )
+            for each in tasks
+        )
+        say_table(("", "TASK", "HOST", "CPUS", "START (s)", "END (s)"), rows)
+    else:
+        say([f"The {len(tasks):,} tasks are listed with --json."])
+    say(["", *gantt.text_chart(document), "", *gantt.summary(document)])
+
+
+COMMANDS = (graph,)

@@ -1,0 +1,1 @@
+"""Scheduling task graphs: HEFT, CPOP and a reconstruction of the Array Method."""

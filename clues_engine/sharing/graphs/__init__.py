@@ -1,0 +1,1 @@
+"""Planning task graphs on a site, and running them."""
