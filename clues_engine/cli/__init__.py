@@ -4,50 +4,47 @@ import atexit
 import gc
 import os
 import sys
+from importlib import import_module
 
 import click
 
 from clues_engine import __version__
-from clues_engine.cli import (
-    aliases,
-    batch,
-    checkpoint,
-    explain,
-    hosts,
-    make,
-    native,
-    orders,
-    original,
-    passes,
-    prime,
-    release,
-    replay,
-    report,
-    requests,
-    run,
-    saved,
-    setup,
-    shell,
-)
 from clues_engine.cli.output import complain, say
 from clues_engine.model.errors import CluesError
 
 _INTERRUPTED = 130
+# The modules here that have COMMANDS. They are imported in this order until the command is found.
+_MODULES = (
+    *("passes", "explain", "orders", "native", "release", "checkpoint", "requests", "saved", "setup", "original"),
+    *("hosts", "run", "make", "shell", "aliases", "batch", "graph"),
+    *("replay", "report", "prime", "advise", "frequency"),
+)
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+class _Lazy(click.Group):
+    def _load(self, module: str) -> None:
+        for command in import_module(f"{__name__}.{module}").COMMANDS:
+            self.add_command(command)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        for module in sorted(_MODULES, key=lambda name: name != cmd_name):
+            if cmd_name not in self.commands:
+                self._load(module)
+        return super().get_command(ctx, cmd_name)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        for module in _MODULES:
+            self._load(module)
+        return super().list_commands(ctx)
+
+
+@click.group(cls=_Lazy, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__, prog_name="clues")
 def clues() -> None:
     """Put idle cluster nodes to sleep, and wake them when jobs need them.
 
     Exit status: 0 success, 1 a failed action or check, 2 bad input.
     """
-
-
-_FOR_POWER = (passes, explain, orders, saved, setup, native, requests, original)
-for _module in (*_FOR_POWER, replay, report, prime, release, checkpoint, hosts, run, make, shell, aliases, batch):
-    for _command in _module.COMMANDS:
-        clues.add_command(_command)
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -38,8 +38,8 @@ class Network:
         names = [os.fspath(each) for each in ([inventory] if isinstance(inventory, str | os.PathLike) else inventory)]
         paths = tuple(name if "," in name else str(Path(name).absolute()) for name in names)
         folder = public_dir or os.environ.get("CLUES_PUBLIC_DIR")
-        self._source = Source(inventories=paths, vault_ids=tuple(vault_ids))
-        self._around, self._on_note = find(self._source, Path(folder) if folder else None), on_note
+        source = Source(inventories=paths, vault_ids=tuple(vault_ids))
+        self._around, self._on_note = find(source, Path(folder) if folder else None), on_note
 
     def hosts(self, requirement: str = "", *, hosts: Hosts = None) -> list[HostInfo]:
         view = View(self._around)

@@ -109,10 +109,7 @@ class Placer:
         return [
             host.member
             for host in unread
-            if host.member.share.is_server
-            and host.name not in self._view.standings
-            and host.name not in self._excluded
-            and self._ask.requirement.admits({**host.facts, **dict.fromkeys(self._view.licences)}, self._ask.local)
+            if host.name not in self._view.standings and host.name not in self._excluded and self._could_do(host)
         ]
 
     def _read_stale(self, max_age_s: float) -> None:
@@ -181,11 +178,20 @@ class Placer:
         if self._waking:
             self._waking.close()
             self._waking = None
-        if not (shortfall.is_turn or waits):
+        # A host that refused this run will not be tried again, so where all have there is nothing to wait for.
+        if not (shortfall.is_turn or (waits and (not self._excluded or self._may_yet_do()))):
             raise NoHostError(shortfall.message)
         if shortfall.licences and not self._ticket:
             self._ticket = self._claims.hold(Claim(aim=Aim.WAIT, holds=shortfall.licences))
         return shortfall.message
+
+    def _may_yet_do(self) -> bool:
+        others = (Seen(each, None, None, is_current=False) for each in self._members.values())
+        return any(host.name not in self._excluded and self._could_do(host) for host in others)
+
+    def _could_do(self, unread: Seen) -> bool:
+        facts = {**unread.facts, **dict.fromkeys(self._view.licences)}
+        return unread.member.share.is_server and self._ask.requirement.admits(facts, self._ask.local)
 
     def _is_opening(self) -> bool:
         """A host that is back takes a moment more to let users in."""

@@ -50,7 +50,7 @@ class Session:
             "host": self.link.member.name,
             "argv": list(map(wire.as_text, command.argv)),
             "environment": {wire.as_text(name): wire.as_text(value) for name, value in command.environment.items()},
-            "umask": _umask(),
+            "umask": own_umask(),
             "ignored": [
                 number for name in _PASSED_ON if signal.getsignal(number := signal.Signals[name]) == signal.SIG_IGN
             ],
@@ -167,7 +167,7 @@ def _write(descriptor: int, data: bytes, *, alone: bool) -> None:
     return None
 
 
-def _umask() -> int:
+def own_umask() -> int:
     """Setting it, to learn what it was, would race with other threads."""
     with suppress(OSError, IndexError):
         return int(Path("/proc/self/status").read_bytes().partition(b"\nUmask:")[2].split()[0], 8)

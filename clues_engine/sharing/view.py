@@ -60,9 +60,10 @@ class View:
     def ask(self, requirement: str, tasks: int = 1) -> Ask:
         parsed = parse(requirement)
         check(parsed, self.around.directory.members, self.licences)
-        return Ask(parsed, tasks, self._local() if "local" in requirement else {})
+        return Ask(parsed, tasks, self.local() if "local" in requirement else {})
 
-    def _local(self) -> Facts:
+    def local(self) -> Facts:
+        """What `local` stands for in a requirement."""
         from clues_engine.sharing.remote.measure import measure
 
         home = home_among(self.around.directory.members)

@@ -138,6 +138,7 @@ def test_collection_has_the_engines_version():
 
 def test_manual_names_every_command_option_phase_and_reason():
     manual = "".join(page.read_text() for page in (CHECKOUT / "docs").glob("*.md"))
+    clues.list_commands(None)
     flags = {max(each.opts, key=len) for command in clues.commands.values() for each in command.params}
     names = [*(f"`{word}`" for word in (*Reason, *JobReason, *Phase)), *(f"clues {name}" for name in clues.commands)]
     assert [name for name in (*names, *(flag for flag in flags if flag.startswith("--"))) if name not in manual] == []

@@ -27,7 +27,7 @@ class Planner:
     def __init__(self, manager: Manager, view: View, order: Order, requirement: Requirement) -> None:
         self._manager, self._order, self._requirement = manager, order, requirement
         self._hosts = hosts_of(manager, view)
-        self._local = view.ask("type==local").local if "local" in requirement.text else {}
+        self._local = view.local() if "local" in requirement.text else {}
         one_host = requirement.one_host or order.tasks == 1
         self._tile = order.tasks if one_host else requirement.per_host and min(order.tasks, requirement.per_host)
         known = {*(name for host in self._hosts for name in host.facts), *LOAD_INDICES}

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from clues_engine.sharing.batch.order import Order, OutputPath
-from clues_engine.sharing.session import _umask
+from clues_engine.sharing.session import own_umask
 
 # $1 holds a newline, so that no other line needs one.
 _HEAD = b"#!/bin/sh\n# A job of `clues submit`. Its options are on the manager's command line.\nset -- '\n'"
@@ -32,7 +32,7 @@ class Dialect(NamedTuple):
 
 def written(order: Order, dialect: Dialect, *, with_environment: bool = True) -> bytes:
     command = order.command
-    lines = [_HEAD, b"umask %03o" % _umask()]
+    lines = [_HEAD, b"umask %03o" % own_umask()]
     if not dialect.redirects:
         errors = b">>" + _path(order.error, dialect) if order.error else b">&1"
         lines.append(b"exec >>%s 2%s" % (_path(order.output, dialect), errors))

@@ -82,8 +82,8 @@ def test_host_is_checked_again_just_before_it_is_used(site, fake_ssh, tmp_path):
     assert where(site) == "fast"
     (tmp_path / "dead-fast").touch()
     assert where(site) == "slow"
-    with pytest.raises(NoHostError, match="cannot enter the working directory"):
-        where(site, cwd="/nowhere")
+    with pytest.raises(NoHostError, match="^the one host .* cannot enter the working directory"):
+        where(site, cwd="/nowhere", hosts="slow", wait=True, timeout_s=30)
 
 
 def test_login_takes_only_the_address_and_port_from_the_inventory(site, fake_ssh, tmp_path, clues):
