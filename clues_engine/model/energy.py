@@ -53,7 +53,7 @@ class EnergySettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     job_profiles: tuple[Profile, ...] = ()
     slowdown_limit: float = 0.05
     power_cap: float | None = None  # watts
-    max_overtake_s: float = 86400
+    max_overtake_s: float = 2 * 86400
 
     def profile_of(self, name: str, account: str, comment: str) -> Profile:
         return next((each for each in self.job_profiles if each.matches(name, account, comment)), NO_PROFILE)

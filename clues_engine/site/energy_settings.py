@@ -113,7 +113,7 @@ ENERGY = {
     "clues_slowdown_limit": Setting(_SITE, share, "5%", "How much [longer](energy.md#the-limits) jobs may take."),
     "clues_power_cap": Setting(_SITE, power_cap, "(none)", "The most that all nodes may draw together, such as `9kW`."),
     "clues_max_overtake": Setting(
-        _SITE, values.duration, "24h", "A job is passed only by jobs that were submitted within so long of it."
+        _SITE, values.duration, "48h", "A job is passed only by jobs that were submitted within so long of it."
     ),
     "clues_apply_advice": Setting(_SITE, values.boolean, "false", "Whether passes carry out [advice](advice.md)."),
     "clues_advice_interval": Setting(_SITE, values.positive_duration, "1m", "The least time between two that do."),

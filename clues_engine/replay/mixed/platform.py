@@ -10,6 +10,8 @@ from clues_engine.power.policy import PoolLoad
 from clues_engine.replay.fleet import Change, Fleet
 from clues_engine.replay.scenario import Pool
 
+_CAUTION = 2
+
 
 def class_of(pool: Pool) -> NodeClass:
     cluster, choice = pool.cluster, pool.choice
@@ -98,18 +100,14 @@ class Promise(NamedTuple):
     at: float
     nodes: int
     watts: float
+    likely_at: float = -inf  # when it is guessed to, if jobs that are guessed to end by then may pass it
 
-    def rules_out(self, nodes: int, earliest_end: float) -> bool:
-        return nodes > self.nodes and earliest_end > self.at
+    def is_in_time(self, now: float, limit_s: float, guess_s: float) -> bool:
+        return now + limit_s <= self.at or now + _CAUTION * guess_s <= self.likely_at
 
-    def _is_in_time(self, offer: Offer, now: float, limit_s: float) -> bool:
-        return now + offer.boot_s() + limit_s * offer.pace <= self.at
-
-    def allows(self, offer: Offer, now: float, limit_s: float) -> bool:
-        fits_beside = offer.nodes <= self.nodes and (self.watts == inf or offer.peak_watts() <= self.watts)
-        return fits_beside or self._is_in_time(offer, now, limit_s)
-
-    def after(self, offer: Offer, now: float, limit_s: float) -> "Promise":
-        if self._is_in_time(offer, now, limit_s):
+    def after(self, offer: Offer, now: float, limit_s: float, guess_s: float) -> "Promise | None":
+        """What is left of it once another job has started, or None if that would break it."""
+        if self.is_in_time(now + offer.boot_s(), limit_s * offer.pace, guess_s * offer.pace):
             return self
-        return Promise(self.at, self.nodes - offer.nodes, self.watts - offer.peak_watts())
+        left = self._replace(nodes=self.nodes - offer.nodes, watts=self.watts - offer.peak_watts())
+        return left if left.nodes >= 0 and left.watts >= 0 else None

@@ -22,6 +22,8 @@ _ASSUMED_LIMIT_S = 86400.0
 # As in real schedulers, a backfill looks only so deep.
 _DEPTH = 100
 _MOST_PUT_OFF = 10
+# Of the time for which a job may be passed, it may be held up for this share by any one short job.
+_SHORT = 1 / 12
 _QUEUE_MEMORY_S = 2 * 86400
 
 
@@ -139,16 +141,17 @@ class Mixed:
             if promise and not free_nodes:
                 break
             want, limit_s = self._wants[entry[1]], self._limit_s(entry[1])
-            width = want.job.width(self._most_cpus)
-            may_fit = width <= free_nodes and not (
-                promise and promise.rules_out(width, self.now + limit_s / self._top_speed)
+            width, times = want.job.width(self._most_cpus), (self.now, limit_s, want.length_s)
+            may_fit = width <= free_nodes and (
+                not promise
+                or width <= promise.nodes
+                or promise.is_in_time(self.now, limit_s / self._top_speed, want.length_s / self._top_speed)
             )
             offers = self._usable(want, free, watts) if may_fit else []
-            offers = [each for each in offers if not promise or promise.allows(each, self.now, limit_s)]
-            if not offers:
-                promise = promise or self._promise(want)
+            if not (offers := [each for each in offers if not promise or promise.after(each, *times)]):
+                promise = promise or self._promise(want)._replace(likely_at=self._likely_at(want))
             elif offer := self._pick(want, offers, price, awaited):
-                promise = promise and promise.after(offer, self.now, limit_s)
+                promise = promise and promise.after(offer, *times)
                 del self._queue[bisect_left(self._queue, entry)]
                 self._place(entry[1], offer)
                 free = {part: part.free for part in parts}
@@ -199,6 +202,24 @@ class Mixed:
                 if offers := self._usable(want, free, watts):
                     return Promise(at, spare, watts - min(each.peak_watts() for each in offers))
         return Promise(self.now, 0, 0)
+
+    def _likely_at(self, want: Want) -> float:
+        """Limits are loose or missing, so by them alone short jobs would wait behind nodes that stand empty."""
+        rules, now, job = self._rules, self.now, want.job
+        if not (self._mapper.is_ours and rules.steps.order) or now > job.submit + rules.settings.max_overtake_s:
+            return -inf
+        nodes, cpus = sum(part.free for part in self._parts), sum(part.free * part.kind.cpus for part in self._parts)
+        # One that has outlived its guess is taken to be half done.
+        ends = (
+            (guess if guess > now else min(latest, 2 * now - self.starts[n]), n)
+            for n, (_, guess, latest) in self._running.items()
+        )
+        for at, number in sorted(ends):
+            for part, count, _ in self.offers[number].shares:
+                nodes, cpus = nodes + count, cpus + count * part.kind.cpus
+            if nodes >= job.nodes and cpus >= job.cpus:
+                return max(at, now + _SHORT * rules.settings.max_overtake_s)
+        return -inf
 
     def _place(self, number: int, offer: Offer) -> None:
         now, want = self.now, self._wants.pop(number)

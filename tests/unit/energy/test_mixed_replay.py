@@ -36,7 +36,7 @@ def workload(seed, count=150, gap_s=900):
     chance, at, jobs = Random(seed), 0, []
     for number in range(count):
         at += round(chance.expovariate(1 / gap_s))
-        run_s = chance.choice([60, 600, 4000])
+        run_s = chance.choice([60, 600, 4000]) + chance.randrange(1000) / 16
         jobs.append(TraceJob(str(number), at, run_s, chance.choice([1, 1, 1, 2, 4, 9]), run_s * chance.choice([1, 3])))
     return Trace(jobs=jobs)
 
