@@ -1,5 +1,7 @@
 """Advice, carried out on real Slurm."""
 
+import pytest
+
 from tests.lab.cluster import Admin
 from tests.lab.rig.spec import NodeSpec
 from tests.support import slow
@@ -7,6 +9,7 @@ from tests.sysfs import limits, make_cpus
 
 FREQUENCIES = {2300: 171, 1900: 151.3, 1500: 135.4}
 PROFILES = [{"name": "stream*", "cpu_bound": 0.02}]
+MULTIFACTOR = {"PriorityType": "priority/multifactor", "PriorityWeightPartition": 1000}
 # Slurm would take n1 first.
 NODES = [NodeSpec("n1", features="old,ib"), NodeSpec("n2", features="new,ib"), NodeSpec("n3", features="new")]
 WATTS = {"n1": {"clues_busy_watts": 600}} | {name: {"clues_frequencies": FREQUENCIES} for name in ("n2", "n3")}
@@ -25,9 +28,10 @@ def node_of(lab, job):
     return lab.run("squeue", "--noheader", "--states=all", f"--jobs={job}", "--format=%N").stdout.strip()
 
 
-def test_jobs_run_in_the_advised_order_on_the_advised_nodes_and_undo_restores_every_field(start_lab):
-    partitions = {"batch": "Nodes=ALL Default=YES", "gate": "Nodes=ALL"}
-    lab = start_lab(NODES, slurm_conf={"Prolog": "/bin/true"}, partitions=partitions)
+@pytest.mark.parametrize("priority", [{}, pytest.param(MULTIFACTOR, marks=slow)], ids=["default", "multifactor"])
+def test_jobs_run_in_the_advised_order_on_the_advised_nodes_and_undo_restores_every_field(start_lab, priority):
+    partitions = {"batch": "Nodes=ALL Default=YES PriorityJobFactor=1", "gate": "Nodes=ALL"}
+    lab = start_lab(NODES, slurm_conf={"Prolog": "/bin/true"} | priority, partitions=partitions)
     settings = {"clues_job_profiles": PROFILES, "clues_idle_time": "1h", "clues_slowdown_limit": "20%"}
     admin = Admin(lab, host_vars=WATTS, **settings)
     admin.reconcile()

@@ -109,8 +109,10 @@ def _queue(rows: Iterator[_Row], config: Config, settings: EnergySettings, times
     is_too_old = () < config.release < _FIRST_WITH_PREFER
     return Queue(
         jobs=jobs,
-        # To prefer a feature that a plugin sets would reboot nodes.
-        can_prefer=not (is_too_old or config.get("NodeFeaturesPlugins")),
+        # To prefer a feature that a plugin sets would reboot nodes. In 22.05 only backfill looks beyond a Prefer.
+        can_prefer=not (
+            is_too_old or config.get("NodeFeaturesPlugins") or config.get("SchedulerType") == "sched/builtin"
+        ),
         has_prolog=config.has_script("Prolog"),
     )
 

@@ -13,7 +13,8 @@ _SLACK = 1e-9
 
 FIXED = "arrays and heterogeneous jobs are left as they are"
 OWN_PREFER = "it has a Prefer of its own"
-NO_PREFER = "Prefer needs Slurm 22.05, and no NodeFeaturesPlugins"
+NO_PREFER = "Prefer needs Slurm 22.05 with sched/backfill, and no NodeFeaturesPlugins"
+IN_DOUBT = "no one class is sure to hold it"
 ODD_CONSTRAINT = "its constraint cannot be joined to a Prefer"
 NO_FEATURE = "no feature tells its class from the other nodes"
 NO_TIME = "its time limit cannot stretch enough"
@@ -28,14 +29,8 @@ class Steering:
         """And why part of the advice is left to Slurm, if it is."""
         if not each.details.dials:
             return {}, FIXED
-        dials: Dials = {}
-        stretch, left = 1.0, ""
-        if self._maps and (test := self._test(each.place, tuple([seat.kind for seat in seats]))) != "":
-            slower = each.place.top_speed / min(self._fleet.rooms[seat.kind].kind.speed for seat in seats)
-            prefer = test and within(each.details.constraint, test)
-            left = self._why_not(each, test, prefer, slower)
-            if prefer and not left:
-                dials[Dial.PREFER], stretch = prefer, slower
+        prefer, stretch, left = self._prefer(each, seats[0].kind) if self._maps else ("", 1, "")
+        dials = {Dial.PREFER: prefer} if prefer else {}
         gears = {self._fleet.rooms[seat.kind].kind.frequencies[0][0]: seat.mhz for seat in seats if seat.mhz}
         # A profile can be wrong about a job, so its limit allows for its slowing in step with the clock.
         slowed = stretch * max((top / mhz for top, mhz in gears.items()), default=1)
@@ -49,20 +44,29 @@ class Steering:
             dials[Dial.NOTE] = f"clues:mhz={','.join(f'{mhz}/{top}' for top, mhz in gears.items())}:minutes={minutes}"
         return dials, left
 
-    def _why_not(self, each: Waiting, test: str | None, prefer: str | None, slower: float) -> str:
+    def _prefer(self, each: Waiting, kind: str) -> tuple[str, float, str]:
+        """The value, how much slower the class is than the job's fastest, and why there is no value."""
+        if (test := self._test(each.place, kind)) == "":
+            return "", 1, ""
+        slower = each.place.top_speed / self._fleet.rooms[kind].kind.speed
         if not self._can_prefer:
-            return NO_PREFER
-        if each.details.dials.get(Dial.PREFER) != "":
-            return OWN_PREFER
-        if not prefer:
-            return ODD_CONSTRAINT if test else NO_FEATURE
-        return NO_TIME if slower > each.most_stretch + _SLACK else ""
+            why = NO_PREFER
+        elif each.details.dials.get(Dial.PREFER) != "":
+            why = OWN_PREFER
+        elif kind not in each.place.sure:
+            # Slurm holds a job that its preferred nodes can never run.
+            why = IN_DOUBT
+        elif not (prefer := test and within(each.details.constraint, test)):
+            why = ODD_CONSTRAINT if test else NO_FEATURE
+        elif slower > each.most_stretch + _SLACK:
+            why = NO_TIME
+        else:
+            return prefer, slower, ""
+        return "", 1, why
 
-    def _find_test(self, place: Place, kinds: tuple[str, ...]) -> str | None:
+    def _find_test(self, place: Place, kind: str) -> str | None:
         """Empty if the job can run nowhere else."""
         fleet = self._fleet
-        ours = sum(fleet.sets[kind] for kind in kinds)
-        if not (others := place.nodes & ~ours):
+        if not (others := place.nodes & ~fleet.sets[kind]):
             return ""
-        members = [node for kind in kinds for node in fleet.members[kind]]
-        return telling(fleet.capacity, members, place.nodes & ours, others)
+        return telling(fleet.capacity, fleet.members[kind], place.nodes & fleet.sets[kind], others)

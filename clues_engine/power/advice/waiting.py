@@ -22,6 +22,7 @@ class Place(Struct, frozen=True, kw_only=True, eq=False):
     """Shared by the jobs that ask for the same."""
 
     classes: frozenset[str]
+    sure: frozenset[str]  # those that hold it whole, whatever Slurm makes of a doubtful request
     nodes: int
     top_speed: float
     is_exclusive: bool
@@ -73,9 +74,15 @@ def _place(options: Options, fleet: Fleet, most_s: float) -> Place | None:
         or_, (nodes & way.allowed for way in ways for room, nodes in capacity.when_empty if way.ask.offer(room)), 0
     )
     touched = [name for name, nodes in fleet.sets.items() if nodes & able]
-    whole = [name for name in touched if any(fit.is_possible(capacity, w, w.allowed & fleet.sets[name]) for w in ways)]
+    fits = [
+        (name, way)
+        for name in touched
+        for way in ways
+        if fit.is_possible(capacity, way, way.allowed & fleet.sets[name])
+    ]
     return Place(
-        classes=frozenset(whole or touched),
+        classes=frozenset([name for name, _ in fits] or touched),
+        sure=frozenset(name for name, way in fits if not way.ask.hopeful),
         nodes=able & capacity.usable,
         top_speed=max(fleet.rooms[name].kind.speed for name in touched),
         is_exclusive=all(way.ask.exclusive for way in ways),

@@ -65,6 +65,7 @@ def test_prefer_holds_the_users_constraint_or_is_not_set(constraint, prefer):
     [
         (("old", "new"), {"dials": {Dial.PREFER: "old"}}, steering.OWN_PREFER),
         (("ib old", "ib"), {}, steering.NO_FEATURE),
+        (("old", "new"), {"min_nodes": 2}, steering.IN_DOUBT),
         (("old", "new"), {"array_id": "1"}, steering.FIXED),
     ],
 )
