@@ -1,6 +1,11 @@
 """graph plan and graph run."""
 
 import functools
+import signal
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from math import isfinite
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,6 +26,7 @@ if TYPE_CHECKING:
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _MOST_EFFORT = 10_000
 _LISTED_UP_TO = 1000
+_STATES = ("done", "failed", "skipped", "left")
 
 
 @click.group()
@@ -29,7 +35,9 @@ def graph() -> None:
 
 
 def _note(text: str) -> None:
-    say([f"clues: {text}"], err=True)
+    """A terminal that has gone must not keep a run from ending its tasks."""
+    with suppress(OSError):
+        say([f"clues: {text}"], err=True)
 
 
 def _planning(command: options.Command) -> options.Command:
@@ -137,6 +145,69 @@ def _show(document: dict[str, Any]) -> None:
     else:
         say([f"The {len(tasks):,} tasks are listed with --json."])
     say(["", *gantt.text_chart(document), "", *gantt.summary(document)])
+
+
+@graph.command()
+@click.argument("file", type=_FILE)
+@_planning
+@click.option("--slurm", "in_slurm", is_flag=True, help="Run the tasks as Slurm jobs that depend on each other.")
+@click.option("-q", "--queue", help="With --slurm: the partition.")
+@click.option("--retries", type=click.IntRange(0), default=2, show_default=True, help="For a failed or lost task.")
+@click.option("-j", "--jobs", "at_once", type=click.IntRange(1), help="The most tasks at once: 64, or 500 in Slurm.")
+@click.option(
+    "--timeout", metavar="DURATION", default="10m", show_default=True, help="Give up if no host takes a task."
+)
+@click.option("--run-dir", type=click.Path(file_okay=False, path_type=Path), help="For journal and logs: ./FILE.run.")
+@click.option("--restart", is_flag=True, help="Run finished tasks again too.")
+@options.as_json
+def run(file: Path, timeout: str, run_dir: Path | None, as_json: bool, **others: Any) -> int:
+    """Run a graph's commands, in this directory. Given again, it continues where it stopped."""
+    from clues_engine.sharing.graphs.running import Run
+    from clues_engine.site.graph_file import read_graph
+
+    if others["queue"] is not None and not others["in_slurm"]:
+        raise InputError("--queue is for Slurm; give --slurm too")
+    if others["in_slurm"] and others["method"].for_energy:
+        raise InputError("with --slurm it is Slurm that places the tasks; leave out --objective")
+    patience_s, folder = seconds("--timeout", timeout), (run_dir or Path(f"{file.name}.run")).absolute()
+    given = {"graph": read_graph(file), "environment": shared.own_environment(), **others}
+    with _stopping() as (stop, signals):
+        tasks = Run(folder=folder, stop=stop, tell=_note, patience_s=patience_s, **given).carry_out()
+    counts = Counter(each["state"] for each in tasks)
+    if as_json:
+        say_json({"tasks": tasks})
+    else:
+        say([", ".join(f"{counts[state]} {state}" for state in _STATES if counts[state]) + f"; logs in {folder}/logs"])
+    complain(*(f"{each['id']}: {each['why']}" for each in tasks if each["why"]))
+    if signals and counts["left"]:
+        _note("it was interrupted; the same command continues it")
+        return 128 + signals[0]
+    return int(counts["done"] < len(tasks))
+
+
+@contextmanager
+def _stopping() -> Iterator[tuple[threading.Event, list[int]]]:
+    """The first signal asks the run to stop. A second is not caught."""
+    stop, signals = threading.Event(), list[int]()
+
+    def restore() -> None:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+    def hear(number: int, _: object) -> None:
+        restore()
+        signals.append(number)
+        # This thread may be within the event's lock.
+        threading.Thread(target=stop.set).start()
+
+    caught = (
+        each for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) != signal.SIG_IGN
+    )
+    before = {number: signal.signal(number, hear) for number in caught}
+    try:
+        yield stop, signals
+    finally:
+        restore()
 
 
 COMMANDS = (graph,)

@@ -22,7 +22,7 @@ def document(problem: Problem, schedule: Schedule, algorithm: str) -> dict[str, 
     added = energy(problem, schedule)
     resting_j = schedule.makespan_s * sum(map(resting_watts, problem.machines))
     joules = added._asdict() | {"added_j": sum(added), "total_j": sum(added) + resting_j}
-    tasks = [
+    tasks: list[dict[str, Any]] = [
         {
             "id": problem.tasks[task].id,
             "graph": problem.graph_of[task],

@@ -10,7 +10,7 @@ from clues_engine.model.errors import InputError
 from clues_engine.placement.graphs.graph import Task, refuse_beyond_limits
 
 _Amount = Annotated[float, Meta(ge=0, le=1e18)]
-_MB = 1 << 20
+_MB = 1e6
 
 
 class _Command(Struct):

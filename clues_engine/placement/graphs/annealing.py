@@ -18,7 +18,7 @@ _SLACK_S = 1e-9
 class Annealer:
     def __init__(self, problem: Problem, goal: Goal, chance: Chance) -> None:
         self._problem, self._goal, self._chance = problem, goal, chance
-        self._durations = lru_cache(maxsize=None)(lambda task: memoryview(problem.durations(task)))
+        self._durations = lru_cache(maxsize=None)(lambda task: problem.durations(task).data)
         self._cpus = [task.cpus for task in problem.tasks]
 
     def improve(self, best: Schedule, steps: int) -> Schedule:

@@ -131,7 +131,7 @@ class Problem:
         """On each host; infinite where it cannot run."""
         task = self.tasks[number]
         usual = task.time_s if task.time_s is not None else inf if task.times_s else USUAL_TIME_S
-        times = usual / self.speeds
+        times: Vector = usual / self.speeds
         for names in (self._named, self._hosts) if task.times_s else ():
             for name, seconds in task.times_s.items():
                 times[names.get(name, [])] = seconds

@@ -18,10 +18,12 @@ from clues_engine.sharing.placer import NoHostError
 from clues_engine.sharing.view import View
 
 Tell = Callable[[str], None]
-# Which hosts are planned for: all, as if free; those that the matrix has as idle; or all, as they are now.
-Basis = Literal["inventory", "discovered", "live"]
+# Which hosts are planned for: all, as if free; those that the matrix has as idle; all, as they are now; or all,
+# where it is Slurm that knows what they have.
+Basis = Literal["inventory", "discovered", "live", "slurm"]
 # A host that takes no run now may do so later, but is planned for only where no other will do.
 _MUCH_LATER_S = 1e7
+_ANY_CPUS = 1 << 30
 
 
 class Method(NamedTuple):
@@ -51,8 +53,10 @@ def problem_of(view: View, graphs: Sequence[Graph], members: Sequence[Member], b
     hosts = [view.seen(each, may_wake=basis == "live") for each in members]
     if basis == "discovered" and not (hosts := [each for each in hosts if each.is_idle()]):
         raise NoHostError("the resource matrix has no idle host among its recent readings; run `clues discover`")
+    # A host that cannot be measured now is taken to be like the smallest that was.
+    guess = min((each.cpus for each in hosts if each.facts["ncpus"] and basis == "live"), default=1)
     if unknown := [each.name for each in hosts if not each.facts["ncpus"]]:
-        tell(f"one CPU is assumed for {fold(unknown)}; set clues_cpus")
+        tell(f"the CPUs of {fold(unknown)} are not known, and are taken to be {guess:g}; set clues_cpus")
     # A host that is asleep is judged as it would be when idle, and so is each here.
     rested = [Seen(e.member, view.matrix.get(e.member), (Standing.ASLEEP, ""), is_current=False) for e in hosts]
 
@@ -65,14 +69,19 @@ def problem_of(view: View, graphs: Sequence[Graph], members: Sequence[Member], b
     settings = view.settings
     within = Link(settings.cluster_bandwidth, settings.cluster_latency_s)
     between = Link(settings.intercluster_bandwidth, settings.intercluster_latency_s)
-    return Problem(graphs, [_machine(each, basis) for each in hosts], within, between, admits)
+    return Problem(
+        graphs, [_machine(each, basis, guess) for each in hosts], within, between, None if basis == "slurm" else admits
+    )
 
 
-def _machine(host: Seen, basis: Basis) -> Machine:
+def _machine(host: Seen, basis: Basis, guess: float) -> Machine:
     member, cpus, free_at_s = host.member, host.cpus, 0.0
     if basis == "discovered":
         cpus = max(1, round(cpus * (1 - host.run_queue())))
+    elif basis == "slurm":
+        cpus = _ANY_CPUS
     elif basis == "live":
+        cpus = cpus if host.facts["ncpus"] else guess
         free_at_s = member.watts.boot_time_s if host.is_asleep else _MUCH_LATER_S if host.obstacle() else 0
     return Machine(
         name=member.name,
