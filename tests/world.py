@@ -1,7 +1,9 @@
 """A simulated site for whole passes with a real store: machines and BMCs that can fail, and a scheduler that lags."""
 
+import sqlite3
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 from msgspec.structs import replace
 from sqlalchemy import Engine, event
@@ -24,7 +26,8 @@ NOTICE_S, BOOT_S, STOP_S = 100, 90, 20
 
 @event.listens_for(Engine, "connect")
 def _skip_waiting_for_the_disk(connection, _):
-    connection.execute("PRAGMA synchronous = OFF")
+    if isinstance(connection, sqlite3.Connection):
+        connection.execute("PRAGMA synchronous = OFF")
 
 
 class Killed(BaseException):
@@ -61,6 +64,9 @@ class World:
         self.before_call = self.after_call = lambda command, names: None
         self.in_hook = lambda call: None
         self.wait(0)
+
+    def lose_store(self):
+        Path(self.store.name).unlink()
 
     @property
     def store(self):

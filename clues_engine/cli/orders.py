@@ -78,7 +78,7 @@ def _switch(source: Source, site: Site, order: "Order", check: bool, as_json: bo
         return _rehearse(site, store, order, as_json)
     if store is None:
         store = Store.create(site.settings.state_url)
-        warn([f"made a new store at {store.path}; if cron uses another, set clues_state_url"])
+        warn([f"made a new store at {store.name}; if cron uses another, set clues_state_url"])
     if order.only_ours and store.state().control.mode is Mode.RUNNING:
         orders.set_mode(store, Mode.NO_SLEEP, "restore", "clues restore")
     total = _undo_advice(site, store, as_json) if order.only_ours and source.limit is None else Result()

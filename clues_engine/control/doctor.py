@@ -1,6 +1,5 @@
 """Try the scheduler, the store, each BMC and each login that a pass will need, and say what to mend."""
 
-import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 
@@ -25,8 +24,7 @@ from clues_engine.model.site import Host, Power, Site
 from clues_engine.model.state import Phase, Record
 from clues_engine.power.lending import OWNERS
 from clues_engine.site.source import Source
-from clues_engine.store.place import location
-from clues_engine.store.store import Store
+from clues_engine.store.store import Store, database_at
 
 _SUBJECTS = {"try_power": "power", "try_login": "ssh", "try_sleep": "ssh"}
 _SUCCESS = {"try_login": "the login works", "try_sleep": "the login works, and the node can sleep and be woken"}
@@ -100,9 +98,9 @@ def _inventory(hosts: list[Host]) -> Iterator[Finding]:
 
 
 def _store(site: Site, store: Store | None) -> Finding:
-    path = location(site.settings.state_url)
-    folder = next(each for each in path.parents if each.exists())
-    if not os.access(folder, os.W_OK) or (store and not os.access(path, os.W_OK)):
+    database = database_at(site.settings.state_url)
+    path = database.name
+    if not database.is_writable():
         return Finding("store", False, f"this account cannot write {path}; run as its owner, or set clues_state_url")
     if store is None:
         return Finding("store", True, f"the first pass will create {path}")

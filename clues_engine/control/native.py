@@ -88,7 +88,7 @@ def _switch_on(site: Site, hosts: Collection[Host], act: Act) -> tuple[frozenset
 def _begin_boots(site: Site, store: Store, hosts: Collection[Host]) -> Work:
     work = Work(
         token=when_free(lambda: store.acquire(os.getpid()), _LEASE_WAIT_S),
-        state_url=f"sqlite:///{store.path}",
+        state_url=store.url,
         managers=site.managers,
         settings=site.settings,
         hosts={host.name: host for host in hosts},

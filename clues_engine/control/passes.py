@@ -73,7 +73,7 @@ def begin(site: Site, orders: Orders, pid: int, clock_offset_s: float = 0) -> tu
     hosts = {host.name: host for host in site.hosts if host.name in names}
     return outlook, Work(
         token=token,
-        state_url=f"sqlite:///{store.path}",
+        state_url=store.url,
         managers=site.managers,
         settings=site.settings,
         hosts=hosts,

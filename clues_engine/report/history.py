@@ -15,8 +15,7 @@ from clues_engine.report.clock import local
 from clues_engine.report.facts import LONGEST_DELAYS, Facts, NodeRow, Points, Series
 from clues_engine.report.words import some
 from clues_engine.store.ledger import Ledger
-from clues_engine.store.place import location
-from clues_engine.store.store import Store
+from clues_engine.store.store import Store, database_at
 
 _AMOUNTS = ("seconds", "busy_s", "work_s", "idle_s", "booting_s", "stopping_s", "off_s", "other_s", "jobs")
 _EVENTS = {
@@ -36,7 +35,7 @@ def read_history(site: Site, since: float, until: float, now: float, zone: tzinf
     store = Store.find(site.settings.state_url)
     if not store:
         return nothing(
-            f"There is no store at {location(site.settings.state_url)}. Run this as the account that runs "
+            f"There is no store at {database_at(site.settings.state_url).name}. Run this as the account that runs "
             f"`clues reconcile`, after a few passes. {_TRY_A_REPLAY}"
         )
     if not (extent := store.ledger.extent()):

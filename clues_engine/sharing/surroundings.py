@@ -16,7 +16,7 @@ from clues_engine.site.directory import directory_of
 from clues_engine.site.source import Source
 from clues_engine.store.claims import Claims
 from clues_engine.store.desk import USUAL_FOLDER, Desk
-from clues_engine.store.place import desk_folder, location
+from clues_engine.store.place import desk_folder, is_on_a_server, location
 
 
 class Surroundings(NamedTuple):
@@ -41,7 +41,7 @@ def find(source: Source, public_dir: Path | None) -> Surroundings:
             )
         return Surroundings(directory, desk, _own_folder(str(desk.path)), dict(directory.managers))
     try:
-        site = cache.load(source).site
+        site = cache.load_for_a_user(source).site
     except InputError as error:
         if source.inventories:
             raise
@@ -55,11 +55,14 @@ def find(source: Source, public_dir: Path | None) -> Surroundings:
         usable,
         _own_folder(ascii(source.inventories or Path.cwd())),
         unprivileged | directory.managers,
-        is_shut_out=not usable and _may_exist(location(site.settings.state_url)),
+        is_shut_out=not usable
+        and (is_on_a_server(site.settings.state_url) or _may_exist(location(site.settings.state_url))),
     )
 
 
 def _usable_desk(settings: SiteSettings) -> Desk | None:
+    if is_on_a_server(settings.state_url) and not settings.public_dir:
+        return None
     desk, store = Desk(desk_folder(settings)), location(settings.state_url)
     with suppress(OSError):
         if store.stat().st_uid == os.geteuid() and not desk.claims.path.exists():

@@ -19,6 +19,7 @@ from clues_engine.site.reach import ADDRESSES, VIRTUAL, Outlet, missing, outlets
 from clues_engine.site.setting import Scope
 from clues_engine.site.settings import DEFAULTS, SETTINGS
 from clues_engine.site.sharing_settings import share_of
+from clues_engine.site.values import state_server
 from clues_engine.site.variables import BadVariable, UndefinedVariable, Variables
 
 _LOOPBACK = re.compile(r"localhost(\.localdomain)?|127(\.\d+){3}|::1", re.IGNORECASE)
@@ -46,6 +47,13 @@ def build_site(names: Sequence[str], hostvars: Mapping[str, Mapping[str, Any]]) 
     _refuse(faults or builder.undefined_for_all())
     builder.check_relays(hostvars)
     return builder.site(hostvars)
+
+
+def store_password(names: Sequence[str], hostvars: Mapping[str, Mapping[str, Any]]) -> str | None:
+    """The one in clues_state_url, which the Site's own copy lacks."""
+    given = (Variables.of(str(name), hostvars).raw("clues_state_url") for name in names)
+    server = state_server(str(next(filter(None, given), "")).strip())
+    return server[1] if server else None
 
 
 def _refuse(faults: Mapping[str, list[str]]) -> None:

@@ -20,6 +20,17 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 def load(source: Source) -> Loaded:
+    return _unlocking(load_for_a_user(source))
+
+
+def _unlocking(loaded: Loaded) -> Loaded:
+    """PostgreSQL's library takes the store's password from the environment, here and in the playbooks that we start."""
+    if loaded.store_password:
+        os.environ["PGPASSWORD"] = loaded.store_password
+    return loaded
+
+
+def load_for_a_user(source: Source) -> Loaded:
     path = _cache_path(source)
     if path and (kept := _fetch(path)) and _is_current(kept):
         return kept
@@ -35,7 +46,7 @@ def load(source: Source) -> Loaded:
 
 
 def load_afresh(source: Source) -> Loaded:
-    return msgspec.msgpack.decode(_read_inventory(source), type=Loaded)
+    return _unlocking(msgspec.msgpack.decode(_read_inventory(source), type=Loaded))
 
 
 def _is_current(loaded: Loaded) -> bool:

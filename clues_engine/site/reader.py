@@ -33,7 +33,7 @@ def read(source: Source, complaints: Complaints, config: tuple[list[str], bytes]
     from ansible.vars.manager import VariableManager
 
     init_plugin_loader([str(COLLECTIONS)])
-    from clues_engine.site.build import build_site
+    from clues_engine.site.build import build_site, store_password
 
     sources = list(source.inventories or constants.DEFAULT_HOST_LIST)
     paths = inputs.inventory_paths(sources)
@@ -55,16 +55,19 @@ def read(source: Source, complaints: Complaints, config: tuple[list[str], bytes]
     hostvars = HostVars(inventory, VariableManager(loader=loader, inventory=inventory), loader)
     names = [str(name) for name in inventory.get_groups_dict().get(NODE_GROUP, [])]
     with shared_templates() as templates:
-        site = build_site(names, hostvars)
+        site, password = build_site(names, hostvars), None
+        if site.settings.state_url and site.settings.state_url.startswith("postgresql"):
+            password = store_password(names, hostvars)
     expiry_s = site.settings.inventory_max_age_s if inputs.any_dynamic(paths) or _has_outside_variables() else None
     return Loaded(
         site=site,
         limit=limit.choose(inventory, source.limit, names) if source.limit is not None else None,
+        store_password=password,
         watched=watched,
         environment=environment,
         fingerprint=taken,
         read_at=read_at,
-        max_age_s=0 if templates.volatile or config_changed else expiry_s,
+        max_age_s=0 if templates.volatile or config_changed or password else expiry_s,
     )
 
 

@@ -291,7 +291,7 @@ SECTIONS: dict[str, dict[str, Setting]] = {
             _SITE,
             values.state_url,
             "(`clues/state.db` under `XDG_STATE_HOME`)",
-            "The store: `sqlite:////absolute/path.db`.",
+            "The [store](store.md): `sqlite:////absolute/path.db`, or `postgresql://user@host/database`.",
         ),
         "clues_inventory_max_age": Setting(
             _SITE, values.duration, "5m", "How long a dynamic inventory's answer is kept."

@@ -51,6 +51,7 @@ class Loaded(Struct, frozen=True, kw_only=True):
 
     site: Site
     limit: frozenset[str] | None = None
+    store_password: str | None = None  # then this is never cached
     watched: tuple[str, ...] = ()  # files and folders
     environment: tuple[str, ...] = ()  # names of variables
     fingerprint: bytes = b""  # of those two

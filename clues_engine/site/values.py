@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Callable, Iterator, Mapping
 from difflib import get_close_matches
 from pathlib import Path
+from urllib.parse import unquote
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from clues_engine.model.hours import DAY_MINUTES, WEEK_MINUTES, Window
@@ -145,10 +146,31 @@ def absolute_path(value: object) -> str:
     return str(path)
 
 
+def state_server(url: str) -> tuple[str, str | None] | None:
+    """The URL of a PostgreSQL server without its password, and that password."""
+    if not (
+        found := re.fullmatch(r"postgres(?:ql)?(?:\+psycopg2?)?://(?:([^:@/]*)(?::(.*))?@)?([^@?]*)(?:\?([^@]*))?", url)
+    ):
+        return None
+    user, password, place, query = found.groups()
+    options = [each for each in (query or "").split("&") if each]
+    password = next((each.partition("=")[2] for each in options if each.startswith("password=")), password)
+    if not re.fullmatch(r"(?:(?:[^:,/\s\[]*|\[[^\]]*\])(?::\d+)?,?){0,9}(?:/\S*)?", place) or "sslpassword" in (
+        query or ""
+    ):
+        raise ValueError("write postgresql://user@host:port/database")
+    kept = "&".join(each for each in options if not each.startswith("password="))
+    return f"postgresql://{f'{user}@' if user else ''}{place}{f'?{kept}' if kept else ''}", password and unquote(
+        password
+    )
+
+
 def state_url(value: object) -> str:
     url = text(value)
+    if server := state_server(url):
+        return server[0]
     if "://" in url and not url.startswith("sqlite:///"):
-        raise ValueError("this release keeps its state in SQLite; write sqlite:////absolute/path.db")
+        raise ValueError("write sqlite:////absolute/path.db, or postgresql://user@host/database")
     try:
         return "sqlite:///" + absolute_path(url.removeprefix("sqlite:///"))
     except ValueError:

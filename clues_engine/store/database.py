@@ -1,65 +1,59 @@
-"""Opening the store: finding, creating and migrating it, and turning the database's errors into messages."""
+"""Opening the store: transactions and migrations, and turning the database's errors into messages."""
 
-import os
-import sqlite3
+import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
 
-from sqlalchemy import Connection, Engine, NullPool, create_engine, inspect, text
+from sqlalchemy import Connection, Engine, inspect, text
 from sqlalchemy.exc import DBAPIError
 
 from clues_engine.model.errors import CluesError
 from clues_engine.store.schema import REVISION
 
-_LOCK_WAIT_S = 20
+LOCK_WAIT_S = 20
 
 
 class StoreError(CluesError):
     pass
 
 
-@lru_cache(maxsize=4)
-def _engine(path: Path) -> Engine:
-    """Kept for its compiled statements. It has no pool: Ansible forks, and a connection must not cross a fork."""
+class Database(ABC):
+    is_shared = False  # by several machines
 
-    def connect() -> sqlite3.Connection:
-        return sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True, timeout=_LOCK_WAIT_S, isolation_level=None)
+    def __init__(self, url: str, name: str, engine: Engine) -> None:
+        self.url, self.name, self._engine = url, name, engine
 
-    return create_engine("sqlite://", creator=connect, poolclass=NullPool)
+    @abstractmethod
+    def _begin(self, connection: Connection, *, write: bool) -> None:
+        """A writer takes the lock first, so that what it reads still holds when it writes."""
 
+    @abstractmethod
+    def exists(self) -> bool: ...
 
-class Database:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._engine = _engine(path)
+    @abstractmethod
+    def create(self) -> None: ...
+
+    @abstractmethod
+    def is_writable(self) -> bool: ...
+
+    @abstractmethod
+    def _remedy(self, complaint: str) -> str: ...
+
+    def now(self, connection: Connection) -> float:
+        """The clock that all who share the store agree on."""
+        return time.time()
 
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[Connection]:
         try:
             with self._engine.begin() as connection:
-                # A writer takes the lock first, so that what it reads still holds when it writes.
-                connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+                self._begin(connection, write=write)
                 yield connection
         except DBAPIError as error:
-            raise StoreError(f"the store {self.path} cannot be used: {error.orig}{_remedy(str(error.orig))}") from None
-
-    def exists(self) -> bool:
-        try:
-            return self.path.stat().st_size > 0
-        except (FileNotFoundError, NotADirectoryError):
-            return False
-        except OSError as error:
-            raise StoreError(f"the store {self.path} cannot be used: {error.strerror}{_remedy('readonly')}") from None
-
-    def create(self) -> None:
-        try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            os.close(os.open(self.path, os.O_CREAT | os.O_RDWR, 0o640))
-        except OSError as error:
-            remedy = "make its folder for this account, or set clues_state_url"
-            raise StoreError(f"the store {self.path} cannot be created: {error.strerror}; {remedy}") from None
+            said = str(error.orig).strip().partition("\n")[0]
+            raise StoreError(f"the store {self.name} cannot be used: {said}{self._remedy(said)}") from None
 
     def migrate(self) -> None:
         with self.transaction(write=False) as connection:
@@ -71,6 +65,8 @@ class Database:
         config = Config()
         config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
         with self.transaction(write=True) as connection:
+            # A newer release may have migrated it while we waited for the lock.
+            self._revision(connection)
             config.attributes["connection"] = connection
             command.upgrade(config, REVISION)
 
@@ -79,18 +75,10 @@ class Database:
         if not tables:
             return None
         if not {"alembic_version", "lease"} <= set(tables):
-            raise StoreError(f"{self.path} is some other program's database; point clues_state_url elsewhere")
+            raise StoreError(f"{self.name} is some other program's database; point clues_state_url elsewhere")
         revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
         if revision and revision > REVISION:
             raise StoreError(
-                f"the store {self.path} was written by a newer CLUES (format {revision}); upgrade this one"
+                f"the store {self.name} was written by a newer CLUES (format {revision}); upgrade this one"
             )
         return revision
-
-
-def _remedy(complaint: str) -> str:
-    if "readonly" in complaint or "unable to open" in complaint:
-        return "; run as the account that owns it and its folder"
-    if "not a database" in complaint or "malformed" in complaint:
-        return "; move it away, and the next pass carries on from the marks in the scheduler"
-    return ""

@@ -23,13 +23,14 @@ class Holder(Struct, frozen=True):
             namespace = str(Path("/proc/self/ns/pid").readlink())
         return cls(socket.gethostname(), pid, boot_id, namespace, _started(pid))
 
-    def is_gone(self) -> bool:
+    def is_gone(self, *, names_are_unique: bool = True) -> bool:
         """True only where that is certain. A holder elsewhere is waited for until its lease expires."""
         here = Holder.of(self.pid)
         if here.host != self.host or here.boot_id is None:
             return False
         if here.boot_id != self.boot_id:
-            return True
+            # It has rebooted, or else is another container or CI runner of the same name.
+            return names_are_unique
         if here.pid_namespace != self.pid_namespace:
             return False
         try:

@@ -90,7 +90,10 @@ class Ledger:
         return self._count_events(schema.history.c.node, names, start, end)
 
     def events_by_period(self, names: Collection[str], start: float, end: float) -> dict[float, int]:
-        return self._count_events(cast(schema.history.c.at / PERIOD_S, Integer) * PERIOD_S, names, start, end)
+        periods = schema.history.c.at / PERIOD_S
+        # PostgreSQL rounds where SQLite truncates.
+        whole = func.floor(periods) if self._database.is_shared else cast(periods, Integer)
+        return self._count_events(whole * PERIOD_S, names, start, end)
 
     def last_events(self, names: Iterable[str], start: float, end: float) -> list[Entry]:
         """The latest of each node."""

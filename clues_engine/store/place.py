@@ -6,8 +6,13 @@ from pathlib import Path
 from clues_engine.model.site import SiteSettings
 
 
+def is_on_a_server(url: str | None) -> bool:
+    return bool(url and url.startswith("postgresql://"))
+
+
 def location(url: str | None) -> Path:
-    if url:
+    """The store's file; for one on a server, where it would be by default."""
+    if url and not is_on_a_server(url):
         return Path(url.removeprefix("sqlite:///"))
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state").absolute() / "clues" / "state.db"
 

@@ -1,7 +1,6 @@
 """What a pass and an operator read from the store, and write to it."""
 
 import secrets
-import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from functools import partial
@@ -17,7 +16,8 @@ from clues_engine.store import ledger, schema
 from clues_engine.store.database import Database, StoreError
 from clues_engine.store.holder import Holder
 from clues_engine.store.memos import Memos
-from clues_engine.store.place import location
+from clues_engine.store.place import is_on_a_server, location
+from clues_engine.store.sqlite import SQLite
 
 # Every write renews it. A holder that was killed on this machine is not waited for at all.
 LEASE_S = 900
@@ -28,22 +28,30 @@ class LeaseHeld(StoreError):
     pass
 
 
+def database_at(url: str | None) -> Database:
+    if url and is_on_a_server(url):
+        from clues_engine.store.postgresql import PostgreSQL
+
+        return PostgreSQL(url)
+    return SQLite(location(url))
+
+
 class Store:
     def __init__(self, database: Database) -> None:
-        self.path = database.path
+        self.url, self.name = database.url, database.name
         self.ledger = ledger.Ledger(database)
         self._database = database
         database.migrate()
 
     @classmethod
     def find(cls, url: str | None) -> "Store | None":
-        database = Database(location(url))
+        database = database_at(url)
         return cls(database) if database.exists() else None
 
     @classmethod
     def create(cls, url: str | None) -> "Store":
         """For passes only, so that an operator's pause can never land in a store that cron does not read."""
-        database = Database(location(url))
+        database = database_at(url)
         if not database.exists():
             database.create()
         return cls(database)
@@ -53,7 +61,7 @@ class Store:
         if store := cls.find(url):
             return store
         raise StoreError(
-            f"there is no store at {location(url)}, and only a pass creates one; "
+            f"there is no store at {database_at(url).name}, and only a pass creates one; "
             "run this as the account that runs `clues reconcile`, with its clues_state_url"
         )
 
@@ -87,7 +95,7 @@ class Store:
 
     def memos(self, scope: str, token: str | None = None) -> Memos:
         """Only the holder of the lease's token changes them for good."""
-        return Memos(self._database, scope, partial(_hold, token) if token else None)
+        return Memos(self._database, scope, partial(self._hold, token) if token else None)
 
     def last_pass(self) -> PassResult | None:
         with self._database.transaction(write=False) as connection:
@@ -112,15 +120,13 @@ class Store:
     def acquire(self, pid: int) -> str:
         """Take the lease for this process, and return the token that every write of the pass must show."""
         with self._database.transaction(write=True) as connection:
-            held = connection.execute(select(schema.lease)).one()
-            if held.token and 0 < held.expires_at - time.time() <= 2 * LEASE_S:
+            held, now = connection.execute(select(schema.lease)).one(), self._database.now(connection)
+            if held.token and 0 < held.expires_at - now <= 2 * LEASE_S:
                 holder = msgspec.json.decode(held.holder, type=Holder)
-                if not holder.is_gone():
+                if not holder.is_gone(names_are_unique=not self._database.is_shared):
                     raise LeaseHeld(f"another pass is running ({holder})")
             token, holder_json = secrets.token_hex(8), msgspec.json.encode(Holder.of(pid)).decode()
-            connection.execute(
-                update(schema.lease).values(token=token, holder=holder_json, expires_at=time.time() + LEASE_S)
-            )
+            connection.execute(update(schema.lease).values(token=token, holder=holder_json, expires_at=now + LEASE_S))
             return token
 
     def release(self, token: str, result: PassResult | None = None) -> None:
@@ -151,7 +157,7 @@ class Store:
     ) -> None:
         """Write in one transaction, and only while the lease is still ours."""
         with self._database.transaction(write=True) as connection:
-            _hold(token, connection)
+            self._hold(token, connection)
             _replace(connection, schema.nodes, {name: asdict(record) for name, record in records.items()})
             _append(connection, entries, token)
             if stalls is not None:
@@ -194,11 +200,10 @@ class Store:
             _replace(connection, schema.disabled, dict.fromkeys(names, None if note is None else {"note": note}))
             _append(connection, entries, None)
 
-
-def _hold(token: str, connection: Connection) -> None:
-    renewal = update(schema.lease).where(schema.lease.c.token == token).values(expires_at=time.time() + LEASE_S)
-    if not connection.execute(renewal).rowcount:
-        raise StoreError("this pass no longer holds the lease, so it stops; the next pass carries on")
+    def _hold(self, token: str, connection: Connection) -> None:
+        renewal = update(schema.lease).where(schema.lease.c.token == token)
+        if not connection.execute(renewal.values(expires_at=self._database.now(connection) + LEASE_S)).rowcount:
+            raise StoreError("this pass no longer holds the lease, so it stops; the next pass carries on")
 
 
 def _records(connection: Connection, query: Select[Any]) -> dict[str, Record]:

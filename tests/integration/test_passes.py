@@ -112,7 +112,7 @@ def test_restarted_scheduler_that_takes_every_node_for_alive_gets_none_opened(tm
     world.run(600, every=300)
     world.change("n1", responding=True, daemon_started_at=None)
     if lose_store:
-        world.store.path.unlink()
+        world.lose_store()
     assert world.one_pass().result.opened == {}
     world.submit()
     assert world.run(600) == [] and not world.jobs() and not world.lost_jobs
@@ -161,7 +161,7 @@ def test_pass_that_is_killed_at_any_call_is_finished_by_the_next(tmp_path, metho
         world.run(30)
     setattr(world, moment, on(None, None))
     if lose_store:
-        world.store.path.unlink()
+        world.lose_store()
     world.submit()
     world.run(1500)
     assert not world.jobs() and not world.lost_jobs and not world.powered()

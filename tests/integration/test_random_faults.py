@@ -32,7 +32,7 @@ def disturb(world, chance, taken, kinds=9):
                 world, chance.choice(["before_call", "after_call"]), on(chance.choice(["on", "off", "query"]), kill)
             )
         case 6 if chance.random() < 0.3:
-            world.store.path.unlink()
+            world.lose_store()
         case 8 if chance.random() < 0.3:
             for each in world.machines:  # the scheduler restarts
                 if world.node(each).closed:

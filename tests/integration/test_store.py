@@ -2,6 +2,7 @@ import os
 import sqlite3
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -15,10 +16,10 @@ from msgspec.structs import replace
 from clues_engine.model.state import Control, Entry, Mode, Phase, Record, Stall
 from clues_engine.store import schema
 from clues_engine.store import store as store_module
-from clues_engine.store.database import Database, StoreError
-from clues_engine.store.place import location
+from clues_engine.store.database import StoreError
 from clues_engine.store.holder import Holder
-from clues_engine.store.store import LeaseHeld, Store
+from clues_engine.store.place import location
+from clues_engine.store.store import LeaseHeld, Store, database_at
 
 RELEASED = sorted(Path(__file__).with_name("stores").glob("*.sql"))
 
@@ -39,7 +40,7 @@ def sql(path, script):
 
 
 def test_migrations_build_exactly_the_tables_that_the_code_expects(store):
-    with Database(store.path).transaction(write=False) as connection:
+    with database_at(store.url).transaction(write=False) as connection:
         assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
     assert {"name", *Record.__struct_fields__} == set(schema.nodes.columns.keys())
 
@@ -76,7 +77,7 @@ def test_only_a_pass_creates_the_store(url):
 
 def test_store_lives_under_xdg_state_home_by_default(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
-    assert Store.create(None).path == tmp_path / "clues" / "state.db"
+    assert Path(Store.create(None).name) == tmp_path / "clues" / "state.db"
 
 
 def test_of_many_first_passes_at_once_exactly_one_gets_the_lease(url):
@@ -106,11 +107,11 @@ def test_lease_of_a_killed_process_is_taken_at_once_and_its_token_stops_working(
 def test_holder_on_another_machine_is_waited_for_until_its_lease_expires(store, monkeypatch):
     store.acquire(os.getpid())
     elsewhere = msgspec.json.encode(replace(Holder.of(2**22 + 1), host="elsewhere")).decode()
-    sql(store.path, f"UPDATE lease SET holder = '{elsewhere}'")
+    sql(store.name, f"UPDATE lease SET holder = '{elsewhere}'")
     with pytest.raises(LeaseHeld, match="on elsewhere"):
         store.acquire(os.getpid())
-    later = store_module.time.time() + store_module.LEASE_S + 1
-    monkeypatch.setattr(store_module.time, "time", lambda: later)
+    later = time.time() + store_module.LEASE_S + 1
+    monkeypatch.setattr(time, "time", lambda: later)
     assert store.acquire(os.getpid())
 
 
@@ -140,8 +141,8 @@ def test_brake_never_replaces_an_operators_pause(store):
     ],
 )
 def test_store_that_is_not_ours_to_write_is_refused_untouched(store, url, spoil, words):
-    spoil(store.path)
-    before = store.path.read_bytes()
+    spoil(path := Path(store.name))
+    before = path.read_bytes()
     with pytest.raises(StoreError, match=words):
         Store.create(url)
-    assert store.path.read_bytes() == before
+    assert path.read_bytes() == before

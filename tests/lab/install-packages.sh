@@ -4,7 +4,7 @@
 set -eu
 
 packages="slurmctld slurmd slurm-client munge openipmi ipmitool ethtool
-    openssh-server openssh-client sudo iproute2 openssl mount util-linux procps python3 libjemalloc2 chromium
+    openssh-server openssh-client sudo iproute2 openssl mount util-linux procps python3 libjemalloc2 libpq5 libxslt1.1 chromium
     libvirt-daemon libvirt-clients gcc libc6-dev make"
 policy=/usr/sbin/policy-rc.d
 
@@ -66,6 +66,7 @@ unpack_gridengine() {
 [ -d "$gridengine" ] || (unpack_gridengine)
 
 "$(dirname "$0")/install-kubernetes.sh"
+"$(dirname "$0")/install-postgresql.sh"
 
 missing=
 for package in $packages; do

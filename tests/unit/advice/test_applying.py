@@ -138,4 +138,4 @@ def test_apply_is_refused_in_a_dry_run_and_in_a_pause(desk):
         advice.apply(site(dry_run=True), STEPS)
     desk.store.set_control(Control(Mode.PAUSED), Entry(at=NOW, node=None, event="pause"))
     with pytest.raises(CluesError, match="paused"):
-        advice.apply(site(state_url=f"sqlite:///{desk.store.path}"), STEPS)
+        advice.apply(site(state_url=desk.store.url), STEPS)

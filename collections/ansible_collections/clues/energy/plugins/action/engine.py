@@ -69,6 +69,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
 
     def _step(self, args: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
         step, host = args["step"], str(task_vars["inventory_hostname"])
+        door.unlock_store(task_vars)
         log_in = partial(login, task_vars["hostvars"])
         if step in ("begin", "begin_release"):
             return door.begin(task_vars, check=self._task.check_mode, release=step == "begin_release")

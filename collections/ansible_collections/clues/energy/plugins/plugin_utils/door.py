@@ -23,10 +23,18 @@ from clues_engine.model.errors import CluesError, InputError
 from clues_engine.model.plan import Orders
 from clues_engine.model.site import NODE_GROUP
 from clues_engine.report import handover, summary
-from clues_engine.site.build import build_site
+from clues_engine.site.build import build_site, store_password
 from clues_engine.site.rendering import shared_templates
 from clues_engine.site.values import positive_duration
 from clues_engine.store.store import LeaseHeld, Store
+
+
+def unlock_store(task_vars: Mapping[str, Any]) -> None:
+    """Each task is a process of its own, and the plan's file holds no password."""
+    if "clues_state_url" in task_vars and (
+        password := store_password([str(task_vars["inventory_hostname"])], task_vars["hostvars"])
+    ):
+        os.environ["PGPASSWORD"] = password
 
 
 def begin(task_vars: Mapping[str, Any], *, check: bool, release: bool) -> dict[str, Any]:
