@@ -39,6 +39,8 @@ benchmark: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/release.py
 	$(BIN)/python benchmarks/run.py
 	$(BIN)/python benchmarks/search.py
+	$(BIN)/python benchmarks/graphs.py
+	$(BIN)/python benchmarks/graphs_on_finds.py
 	$(BIN)/python benchmarks/energy.py
 	$(BIN)/python benchmarks/advice.py
 
@@ -52,6 +54,7 @@ campaign: $(VENV)/.installed-dev
 	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_night.py
 	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_advice.py
 	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_submit.py
+	CLUES_SLOW=1 $(BIN)/pytest --numprocesses=2 tests/lab/test_graphs.py
 	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_sharing.py
 	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_sharing_tools.py tests/integration/sharing/test_make.py tests/integration/sharing/test_shell.py
 	CLUES_SLOW=1 $(BIN)/pytest tests/integration/test_virtual_machines.py
