@@ -65,7 +65,8 @@ def _search(
     limit_s, found = allowed * reference.turnaround_s, list(trials.values())
     if len(head) < len(tasks):
         price, ordered = min(trials, key=lambda each: trials[each].rank(head_limit_s)), _in_order(problem, tasks)
-        found = [_greedy(problem, ordered, ways, price)]
+        # More tasks wait behind each than did in the sample, and each of them pays the price.
+        found = [_greedy(problem, ordered, ways, price := price * len(head) / len(tasks))]
         while found[-1].turnaround_s > limit_s and price < _DEAREST * usual_watts:
             found.append(_greedy(problem, ordered, ways, price := 10 * price))
     return min([reference, *found], key=lambda trial: trial.rank(limit_s))
