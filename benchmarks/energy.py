@@ -1,9 +1,9 @@
 """Energy and slowdown of each step of the energy-aware scheduler, and of each baseline, on mixed platforms.
 
-    .venv/bin/python benchmarks/energy.py [--jobs 4000] [--skip 5000] [--traces NASA,KTH] [FOLDER]
+    .venv/bin/python benchmarks/energy.py [--jobs 4000] [--skip 10000] [--traces NASA,KTH] [FOLDER]
 
 FOLDER holds the traces, from the Parallel Workloads Archive. By default it is looked for under CLUES_TEST_DATA.
-The scheduler's constants were chosen on the first 5,000 jobs of each, so those are skipped.
+The scheduler's constants were chosen on the first 9,000 jobs of each, so those are skipped.
 Submissions are spread or packed to each load. Figures are against first come, first served on the fastest nodes.
 Exits 1 if the scheduler breaks the 5% slowdown limit, or takes more energy than a baseline that keeps it.
 """
@@ -71,7 +71,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", nargs="?", type=Path, default=usual_folder())
     parser.add_argument("--jobs", type=int, default=4000)
-    parser.add_argument("--skip", type=int, default=5000)
+    parser.add_argument("--skip", type=int, default=10000)
     parser.add_argument("--traces", default="")
     parser.add_argument("--contenders", default=",".join(CONTENDERS))
     given = parser.parse_args()

@@ -54,6 +54,8 @@ class Trace(Struct, kw_only=True):
 
 # Nothing real lies beyond this, and calendars end not far after it.
 LATEST_S = 1e10
+# What a scheduler plans with for a job that has no limit.
+ASSUMED_LIMIT_S = 86400.0
 
 
 class RowError(Exception):

@@ -9,14 +9,13 @@ from math import inf
 from clues_engine.power.policy import Policy, PoolLoad
 from clues_engine.replay.backfill import Queue
 from clues_engine.replay.fleet import Change, Fleet
-from clues_engine.replay.jobs import Trace
+from clues_engine.replay.jobs import ASSUMED_LIMIT_S, Trace
 from clues_engine.replay.outcome import Run
 from clues_engine.replay.seating import SharedNodes, WholeNodes
 from clues_engine.replay.setup import Cluster
 
 Progress = Callable[[float], None]  # told the share of the jobs that have ended
 
-_ASSUMED_LIMIT_S = 86400.0
 _PROGRESS_JOBS = 64
 _ZONE_CHECK_S = 1800
 
@@ -50,7 +49,7 @@ class Simulation(ABC):
             self._seating, self._unit = WholeNodes(self._fleet), 1
             self._sizes = self._widths = [job.width(cores) for job in jobs]
         # A job that overran its limit is planned for as it ran. The policy is never shown these.
-        self._limits_s = [max(job.limit_s or _ASSUMED_LIMIT_S, job.run_s) for job in jobs]
+        self._limits_s = [max(job.limit_s or ASSUMED_LIMIT_S, job.run_s) for job in jobs]
         self._queue = Queue(self._sizes, self._limits_s)
         self._free = cluster.nodes * self._unit
         self._ends: list[tuple[float, int]] = []  # a heap

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from clues_engine.model.energy import NO_PROFILE, Profile
 from clues_engine.placement.energy.gears import FULL_SPEED, gears, paces, tail_joules
-from clues_engine.replay.jobs import TraceJob
+from clues_engine.replay.jobs import ASSUMED_LIMIT_S, TraceJob
 from clues_engine.replay.mixed.platform import Offer, Part, Share
 from clues_engine.replay.mixed.rules import Rules, Scheduler
 
@@ -16,6 +16,11 @@ class Want(NamedTuple):
     job: TraceJob
     profile: Profile
     length_s: float  # as guessed
+
+    @property
+    def limit_s(self) -> float:
+        """A job that overran its limit is planned for as it ran."""
+        return max(self.job.limit_s or ASSUMED_LIMIT_S, self.job.run_s)
 
 
 def fill(want: Want, supply: Iterable[tuple[Part, int]]) -> dict[Part, int] | None:

@@ -7,6 +7,7 @@ from math import exp
 _AIM = 0.3
 # The price changes by e for a slowdown of this much of the limit, off the aim.
 _SENSITIVITY = 0.2
+_WALL = 0.9
 _CHEAPEST, _DEAREST = -4, 12
 
 
@@ -19,4 +20,7 @@ class Price:
         reference_s = self._reference_by(now)
         slowdown = turnaround_s / reference_s - 1 if reference_s else self._limit
         excess = (slowdown - _AIM * self._limit) / (_SENSITIVITY * max(self._limit, 0.01))
+        # A wide job saves so much in each second that only a wall stops it short of the limit.
+        if excess > 0:
+            excess /= max(1e-9, 1 - slowdown / (_WALL * self._limit or 1e-9))
         return self._usual_watts * exp(max(_CHEAPEST, min(_DEAREST, excess)))
