@@ -17,7 +17,7 @@ _INTERRUPTED = 130
 _MODULES = (
     *("passes", "explain", "orders", "native", "release", "checkpoint", "requests", "saved", "setup", "original"),
     *("hosts", "run", "make", "shell", "aliases", "batch", "graph"),
-    *("replay", "report", "prime", "advise", "frequency"),
+    *("replay", "report", "prime", "monitoring", "advise", "frequency"),
 )
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from clues_engine.cli import options
+from clues_engine.cli import monitoring, options
 from clues_engine.cli.output import complain, say, say_json, warn
 from clues_engine.model.bulk import in_bulk
 from clues_engine.model.errand import Handover
@@ -32,9 +32,14 @@ _REST_FACTOR = 4
 @options.as_json
 @click.option("--watch", is_flag=True, help="Run passes until stopped. With --json, one line for each that has news.")
 @click.option("--interval", default="1s", show_default=True, metavar="DURATION", help="The least pause between them.")
+@click.option("--metrics-port", type=monitoring.PORT, help="With --watch: serve metrics on this loopback port.")
 @click.option("-q", "--quiet", is_flag=True, help="Print errors alone, so that cron sends mail only then.")
-def reconcile(source: Source, check: bool, as_json: bool, watch: bool, interval: str, quiet: bool) -> int:
+def reconcile(
+    source: Source, check: bool, as_json: bool, watch: bool, interval: str, metrics_port: int | None, quiet: bool
+) -> int:
     """Run one pass: wake the nodes that are needed, and sleep the idle ones."""
+    if metrics_port and not watch:
+        raise InputError("--metrics-port needs --watch; from cron, use `clues metrics --output FILE`")
     try:
         interval_s = parse_duration(interval)
     except ValueError as error:
@@ -48,6 +53,8 @@ def reconcile(source: Source, check: bool, as_json: bool, watch: bool, interval:
         return max(code, printer.tell_handover(*_follow_up(source, result)))
     # A wrong inventory is refused at the start. Later, the loop outlives a bad edit.
     cache.load(source)
+    if metrics_port:
+        monitoring.serve(source, metrics_port)
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
     while not stop.is_set():

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from clues_engine.control import hooks, runs, wishes
+from clues_engine.control import hooks, log, runs, wishes
 from clues_engine.control.advice_pass import advise_if_due
 from clues_engine.control.gate import Gate
 from clues_engine.control.loans import hand_back, note_emptying
@@ -57,6 +57,8 @@ def begin(site: Site, orders: Orders, pid: int, clock_offset_s: float = 0) -> tu
     try:
         outlook = observe(site, store, orders, clock_offset_s, token)
         calls, records = hooks.noticed(site, outlook)
+        if kept_s := site.settings.history_retention_s:
+            store.forget_before(outlook.moment.at - kept_s, outlook.moment.at)
         _record(store, token, outlook, outlook.plan.records | records)
         _answer_requests(site, store, token, outlook)
         if site.settings.apply_advice:
@@ -67,6 +69,8 @@ def begin(site: Site, orders: Orders, pid: int, clock_offset_s: float = 0) -> tu
             actions = replace(actions, hooks=hooks.due(site, outbox, orders.limit))
     except BaseException as error:
         failure = PassResult(time.time() + clock_offset_s, False, str(error)) if isinstance(error, CluesError) else None
+        if failure:
+            log.write(site.settings, token, [], failure)
         store.release(token, failure)
         raise
     names = actions.nodes()
@@ -121,6 +125,10 @@ def finish(work: Work, failure: CluesError | None = None) -> Result:
         errors.append(str(error))
     entries = journal.store.history_of_pass(work.token)
     errors = list(dict.fromkeys([*errors, *_failures(entries)]))
+    if unlogged := log.write(
+        work.settings, work.token, entries, PassResult(journal.now(), not errors, "; ".join(errors))
+    ):
+        errors.append(unlogged)
     journal.store.release(work.token, PassResult(journal.now(), not errors, "; ".join(errors)))
 
     step_codes = [entry.exit_code or 0 for entry in entries if entry.node is None]

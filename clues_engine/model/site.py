@@ -136,6 +136,8 @@ class SiteSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     public_dir: str | None = None
     request_max_nodes: int = 4
     request_max_time_s: float = 3600
+    log_file: str | None = None
+    history_retention_s: float | None = None
     inventory_max_age_s: float = 300
     apply_advice: bool = False
     advice_interval_s: float = 60

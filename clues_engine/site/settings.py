@@ -26,6 +26,12 @@ def _secureon(value: object) -> str:
     return parse_secureon(value).hex(":")
 
 
+def _retention(value: object) -> float:
+    if (seconds := values.duration(value)) < 2 * 86400:
+        raise ValueError("write 2d or more; decisions rest on the last day's history")
+    return seconds
+
+
 _SITE, _POOL, _HOST, _SECRET = Scope.SITE, Scope.POOL, Scope.HOST, Scope.SECRET
 
 _FIGURES = (
@@ -292,6 +298,15 @@ SECTIONS: dict[str, dict[str, Setting]] = {
             values.state_url,
             "(`clues/state.db` under `XDG_STATE_HOME`)",
             "The [store](store.md): `sqlite:////absolute/path.db`, or `postgresql://user@host/database`.",
+        ),
+        "clues_log_file": Setting(
+            _SITE,
+            values.absolute_path,
+            "(none)",
+            "A file to which passes append a [structured log](monitoring.md#log).",
+        ),
+        "clues_history_retention": Setting(
+            _SITE, _retention, "(for ever)", "How long the history behind `why` and reports is kept, such as `400d`."
         ),
         "clues_inventory_max_age": Setting(
             _SITE, values.duration, "5m", "How long a dynamic inventory's answer is kept."

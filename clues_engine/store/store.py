@@ -22,6 +22,7 @@ from clues_engine.store.sqlite import SQLite
 # Every write renews it. A holder that was killed on this machine is not waited for at all.
 LEASE_S = 900
 _MAX_OUTPUT = 4000
+_FORGOTTEN_AT_ONCE, _STEADY_S = 2000, 86400
 
 
 class LeaseHeld(StoreError):
@@ -103,6 +104,23 @@ class Store:
         return (
             PassResult(site.last_pass_at, not site.last_pass_error, site.last_pass_error) if site.last_pass_at else None
         )
+
+    def last_success_at(self) -> float | None:
+        with self._database.transaction(write=False) as connection:
+            at: float | None = connection.scalar(select(schema.site.c.last_success_at))
+            return at
+
+    def forget_before(self, at: float, now: float) -> None:
+        """A little with each pass, the oldest first. A pass whose clock has jumped ahead forgets nothing."""
+        with self._database.transaction(write=True) as connection:
+            observed_at = connection.scalar(select(schema.site.c.observed_at))
+            if observed_at is None or now - observed_at > _STEADY_S:
+                return
+            for table in (schema.history, schema.delays, schema.readings):
+                oldest = select(table.c.id).order_by(table.c.id).limit(_FORGOTTEN_AT_ONCE).scalar_subquery()
+                connection.execute(delete(table).where(table.c.id.in_(oldest), table.c.at < at))
+            first = connection.scalar(select(func.min(schema.uses.c.at))) or at
+            connection.execute(delete(schema.uses).where(schema.uses.c.at < min(at, first + _STEADY_S)))
 
     def history(self, node: str, most: int) -> list[Entry]:
         table = schema.history

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs the Debian packages that the lab and the browser test need and this machine lacks, without starting their daemons.
-# CRIU and Grid Engine are only unpacked, into /opt/clues-lab.
+# CRIU, Grid Engine, PostgreSQL and promtool are only unpacked, into /opt/clues-lab.
 set -eu
 
 packages="slurmctld slurmd slurm-client munge openipmi ipmitool ethtool
@@ -49,24 +49,18 @@ unpack_criu() {
 }
 [ -x "$criu/criu" ] || (unpack_criu)
 
-# Installed, Grid Engine would bring a mail server and a cell of its own, and put its qstat on everyone's PATH.
-gridengine=/opt/clues-lab/gridengine
-unpack_gridengine() {
-    echo "Unpacking Grid Engine into $gridengine."
-    work=$(mktemp -d)
-    trap 'rm -rf "$work"' EXIT
-    chmod 777 "$work"
-    cd "$work"
-    apt-get update --quiet
-    apt-get download --quiet gridengine-common gridengine-client gridengine-exec gridengine-master
-    for archive in *.deb; do dpkg-deb --extract "$archive" root; done
-    mkdir -p "${gridengine%/*}"
-    mv root/usr "$gridengine"
-}
-[ -d "$gridengine" ] || (unpack_gridengine)
+# Installed, these would bring servers of their own, and Grid Engine would put its qstat on everyone's PATH.
+unpack=$(dirname "$0")/unpack.sh
+"$unpack" gridengine gridengine-common gridengine-client gridengine-exec gridengine-master
+if [ "$release" = "debian 12" ]; then
+    "$unpack" postgresql postgresql-15
+    "$unpack" prometheus prometheus
+else
+    "$unpack" postgresql postgresql-17
+    "$unpack" prometheus promtool
+fi
 
 "$(dirname "$0")/install-kubernetes.sh"
-"$(dirname "$0")/install-postgresql.sh"
 
 missing=
 for package in $packages; do
