@@ -167,8 +167,8 @@ def run(file: Path, timeout: str, run_dir: Path | None, as_json: bool, **others:
 
     if others["queue"] is not None and not others["in_slurm"]:
         raise InputError("--queue is for Slurm; give --slurm too")
-    if others["in_slurm"] and others["method"].for_energy:
-        raise InputError("with --slurm it is Slurm that places the tasks; leave out --objective")
+    if others["in_slurm"] and (others["method"].for_energy or others["method"].deadline_s):
+        raise InputError("with --slurm it is Slurm that places the tasks; leave out --objective and --deadline")
     patience_s, folder = seconds("--timeout", timeout), (run_dir or Path(f"{file.name}.run")).absolute()
     given = {"graph": read_graph(file), "environment": shared.own_environment(), **others}
     with _stopping() as (stop, signals):

@@ -21,14 +21,15 @@ _LONGEST_ID = 1000
 
 def read_graph(path: Path) -> Graph:
     name, text = str(path), _text(path)
-    if text.lstrip().startswith("{"):
+    is_json = path.suffix.lower() == ".json"
+    if is_json or text.lstrip().startswith("{"):
         try:
             document = json.loads(text)
         except (ValueError, RecursionError) as error:
-            if path.suffix.lower() == ".json":
+            if is_json:
                 raise InputError(f"{name} is not JSON: {error}") from None
         else:
-            if "workflow" in document:
+            if isinstance(document, dict) and "workflow" in document:
                 return graph_of(name, wfformat.tasks_of(name, document))
     document = plain_yaml.load(name, text, lambda count: refuse_beyond_limits(name, count))
     if isinstance(document, dict) and "workflow" in document:

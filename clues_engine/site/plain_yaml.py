@@ -1,5 +1,6 @@
 """YAML in which every value is text, as it was written, and whose size is bounded whatever its aliases say."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -48,8 +49,9 @@ def load(name: str, text: str, watch: Callable[[int], None]) -> Any:
     try:
         return _built(text, watch)
     except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{name}{line} is not YAML: {error.problem}") from None
+        at = error.problem_mark.line if error.problem_mark else 0
+        hint = "; indent with spaces, not tabs" if re.match(r" *\t", "".join(text.split("\n")[at : at + 1])) else ""
+        raise InputError(f"{name}, line {at + 1} is not YAML: {error.problem}{hint}") from None
     except yaml.YAMLError as error:
         raise InputError(f"{name} is not YAML: {str(error).splitlines()[0]}") from None
     except ValueError as error:

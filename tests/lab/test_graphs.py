@@ -39,7 +39,8 @@ def begun(start_lab, *options, **slurm_conf):
 
 
 def finished(lab, run):
-    out, err = run.communicate(timeout=180)
+    # Slurm holds back a job that it has requeued for two minutes.
+    out, err = run.communicate(timeout=300)
     assert run.returncode == 0, err
     assert lines(lab, "g.yml.run/logs/sum%20100%25j.log")[-1] == "5050"
     assert sorted(lines(lab, "ran")) == ["even", "make", "odd"]
@@ -130,3 +131,12 @@ def test_sleeping_host_is_woken_while_the_task_before_its_own_still_runs(start_l
     (lab.dir / "go").touch()
     admin.pass_until(lambda: run.poll() is not None, "the run to end")
     assert (run.returncode, lines(lab, "where")) == (0, ["n1", "n2"])
+
+
+@slow
+def test_job_is_retried_where_it_failed_if_the_other_node_is_out_of_service(start_lab):
+    users = Users(start_lab(numbered_nodes(2)), clues_idle_time="1h")
+    users.lab.run("scontrol", "update", "nodename=n2", "state=drain", "reason=repair")
+    (users.lab.dir / "g.yml").write_text("tasks: [{id: a, command: 'hostname >>where; ! mkdir once'}]")
+    users.clues(*RUN, "--slurm")
+    assert lines(users.lab, "where") == ["n1", "n1"]

@@ -13,12 +13,13 @@ _HEAT = 0.4
 _ROUNDS = 3
 _LATENESS_WEIGHT, _CROWD_WEIGHT = 5, 0.1
 _SLACK_S = 1e-9
+_KEPT_TIMES = 20_000_000
 
 
 class Annealer:
     def __init__(self, problem: Problem, goal: Goal, chance: Chance) -> None:
         self._problem, self._goal, self._chance = problem, goal, chance
-        self._durations = lru_cache(maxsize=None)(lambda task: problem.durations(task).data)
+        self._durations = lru_cache(_KEPT_TIMES // len(problem.machines))(lambda task: problem.durations(task).data)
         self._cpus = [task.cpus for task in problem.tasks]
 
     def improve(self, best: Schedule, steps: int) -> Schedule:

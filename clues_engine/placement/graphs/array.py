@@ -17,6 +17,7 @@ from clues_engine.placement.graphs.problem import Problem, Schedule
 
 # Effort is counted in tasks timed on a given host. To choose the host as well costs several times as much.
 _USUAL_WORK, _CHOICE_COST, _EDGE_COST = 700_000, 8, 0.1
+_HOSTS_FOR_A_TIMING = 400  # among which to choose
 _SHARE_FOR_LISTS = 0.35
 _MOST_LISTS, _MOST_STEPS = 10, 1200  # for each task
 _FEWEST_STEPS = 30
@@ -30,7 +31,8 @@ def array(
     first, chance, count = place(problem, order), Chance(seed), len(problem.tasks)
     goal = Goal((deadline_s or first.makespan_s) if for_energy else None)
     timings = effort * _USUAL_WORK / (count + _EDGE_COST * problem.edges)
-    lists = int(min(timings * _SHARE_FOR_LISTS / _CHOICE_COST, effort * _MOST_LISTS * count))
+    choice_cost = _CHOICE_COST + len(problem.machines) // _HOSTS_FOR_A_TIMING
+    lists = int(min(timings * _SHARE_FOR_LISTS / choice_cost, effort * _MOST_LISTS * count))
     search = _Search(problem, goal, order, first)
     for confinement in _homes(problem, traits(problem), both=lists > 2):
         search.consider(place(problem, order, confinement), confinement)

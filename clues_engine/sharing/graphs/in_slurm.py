@@ -91,12 +91,11 @@ class InSlurm:
         return {each.task: named.get(_job_name(each)) or BatchJob(id="", state="unknown") for each in attempts}
 
     def _submit(self, task: Task, allowed: frozenset[str] | None) -> None:
-        progress = self._progress
+        progress, elsewhere = self._progress, self._elsewhere(task, allowed)
         attempt = self._jobs[task.id] = progress.begin(task.id, in_slurm=True)
-        elsewhere = frozenset(allowed or self._names.values()) - self._failed_on[task.id]
         try:
             try:
-                job = self._hand_in(attempt, task, elsewhere if self._failed_on[task.id] and elsewhere else allowed)
+                job = self._hand_in(attempt, task, elsewhere or allowed)
             except NoHostError:
                 job = self._hand_in(attempt, task, allowed)
         except CluesError as error:
@@ -112,6 +111,14 @@ class InSlurm:
         else:
             self._record(replace(attempt, job=job))
             progress.tell(f"{task.id} is job {job}")
+
+    def _elsewhere(self, task: Task, allowed: frozenset[str] | None) -> frozenset[str]:
+        """For a retry. It is not left to wait for nodes that are out of service."""
+        if not (failed_on := self._failed_on.get(task.id)):
+            return frozenset()
+        nodes = Systems(self._view.around.directory, SLURM, self._note).managers[SLURM].snapshot.nodes
+        away = {self._names.get(each.name) for each in nodes if (each.closed or not each.responding) and not each.ours}
+        return frozenset(allowed or self._names.values()) - failed_on - away
 
     def _hand_in(self, attempt: Attempt, task: Task, hosts: frozenset[str] | None) -> str | None:
         journal, requirement = self._progress.journal, task.requirement

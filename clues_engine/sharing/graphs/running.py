@@ -56,8 +56,13 @@ class Run(NamedTuple):
                 if attempt.in_slurm and not journal.trace(attempt).ended:
                     raise InputError(f"task {attempt.task!r} may still be a job in Slurm; continue with --slurm")
             Strays(progress, self.view.settings.silence_timeout_s).outwait(self.stop)
-            if progress.left and not self.stop.is_set():
-                self._through_slurm(progress, members) if self.in_slurm else self._on_hosts(progress, members)
+            if self.in_slurm:
+                # Even with nothing to begin, there may be jobs to cancel.
+                order, hosts = self._for_slurm(progress, members) if progress.left else ([], {})
+                slurm = InSlurm(self.view, progress, self.environment, self.queue, self.stop)
+                slurm.run(order, hosts, self.at_once or _IN_SLURM_AT_ONCE)
+            elif progress.left and not self.stop.is_set():
+                self._on_hosts(progress, members)
             return progress.outcome()
 
     def _on_hosts(self, progress: Progress, members: list[Member]) -> None:
@@ -72,10 +77,15 @@ class Run(NamedTuple):
             self.tell(f"no controller was found to keep {fold(sleepers)} awake; see clues_public_dir")
         problem = problem_of(view, [progress.remainder(self.graph.name)], members, "live", self.tell)
         worker = Worker(view.around, self.environment, self.stop)
-        runner = OnHosts(view, members, problem, self.method.schedule(problem), progress, worker)
+        schedule = self.method.schedule(problem)
+        if schedule.makespan_s > (self.method.deadline_s or inf):
+            self.tell("no plan was found that meets the deadline; it runs all the same")
+        runner = OnHosts(view, members, problem, schedule, progress, worker)
         runner.run(self.at_once or _ON_HOSTS_AT_ONCE, self.patience_s)
 
-    def _through_slurm(self, progress: Progress, members: list[Member]) -> None:
+    def _for_slurm(
+        self, progress: Progress, members: list[Member]
+    ) -> tuple[list[str], dict[str, frozenset[str] | None]]:
         """Jobs are handed in by rank, so that the critical path is first in the queue."""
         problem = problem_of(self.view, [progress.remainder(self.graph.name)], members, "slurm", lambda _: None)
         named, hosts = frozenset(each.name for each in members) if self.hosts else None, {}
@@ -84,6 +94,4 @@ class Run(NamedTuple):
             if task.times_s and task.time_s is None:
                 times = zip(members, problem.durations(number), strict=True)
                 hosts[task.id] = frozenset(member.name for member, time_s in times if time_s < inf)
-        order = [problem.tasks[each].id for each in by_rank(upward_ranks(problem, problem.mean_s))]
-        slurm = InSlurm(self.view, progress, self.environment, self.queue, self.stop)
-        slurm.run(order, hosts, self.at_once or _IN_SLURM_AT_ONCE)
+        return [problem.tasks[each].id for each in by_rank(upward_ranks(problem, problem.mean_s))], hosts
