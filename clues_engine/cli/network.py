@@ -2,6 +2,7 @@
 
 import functools
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -28,10 +29,18 @@ def on_network(command: options.Command) -> options.Command:
     def with_network(source: Source, public_dir: Path | None, **others: Any) -> int | None:
         from clues_engine.sharing import Network
 
+        _stand_in_for_closed_streams()
         network = Network(source.inventories, public_dir=public_dir, vault_ids=source.vault_ids, on_note=_note)
         return command(network=network, **others)
 
     return with_network
+
+
+def _stand_in_for_closed_streams() -> None:
+    """Or files of ours would take their numbers."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open(mode, encoding="utf-8"))  # noqa: SIM115
 
 
 def _note(text: str) -> None:
@@ -40,9 +49,6 @@ def _note(text: str) -> None:
 
 def own_environment() -> dict[str, str]:
     """As it was handed to us. Python has since added to it, and so have we."""
-    try:
-        entries = Path("/proc/self/environ").read_bytes().split(b"\0")
-    except OSError:
-        return dict(os.environ)
-    pairs = (os.fsdecode(entry).partition("=") for entry in reversed(entries))
-    return dict(reversed([(name, value) for name, equals, value in pairs if name and equals]))
+    from clues_engine.sharing.making.wrapper import given_environment
+
+    return given_environment()

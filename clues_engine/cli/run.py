@@ -52,6 +52,7 @@ def run(
 ) -> int:
     """Run a command on the best host, as if it ran here. It exits as the command does."""
     from clues_engine.sharing import NoHostError
+    from clues_engine.sharing.handover import die_if_signal
 
     is_group = bool(count or each)
     if (parallel or label) and not is_group:
@@ -67,10 +68,14 @@ def run(
         "timeout_s": seconds("--timeout", timeout) if timeout else None,
         "on_start": lambda host: say([f"clues: running on {host}"] if verbose else [], err=True),
     }
-    if is_group:
-        return _exit_as(network.run_many(command, requirement, count=count, parallel=parallel, label=label, **common))
     try:
+        if is_group:
+            group: dict[str, Any] = {"count": count, "parallel": parallel, "label": label}
+            return _exit_as(network.run_many(command, requirement, **group, **common))
         return _exit_as([network.run(command, requirement, terminal=terminal, **common)])
+    except KeyboardInterrupt:
+        # Before it began. A shell's loop goes on after a command that only exits.
+        return die_if_signal(-signal.SIGINT)
     except NoHostError as error:
         if not local_fallback or network.reserves_licences(requirement):
             raise
@@ -97,6 +102,7 @@ def _listed(path: Path) -> list[str]:
 def _exit_as(results: "list[Finished]") -> int:
     """The first failure counts. A shell can tell a death by signal from an exit, so we die by the same one."""
     from clues_engine.sharing import HostLostError
+    from clues_engine.sharing.handover import die_if_signal
 
     for each in results:
         if each.returncode is None:
@@ -106,15 +112,8 @@ def _exit_as(results: "list[Finished]") -> int:
         elif each.returncode and len(results) > 1:
             complain(f"{each.host}: {'exit status' if each.returncode > 0 else 'signal'} {abs(each.returncode)}")
     code = next((_LOST if each.returncode is None else each.returncode for each in results if each.returncode != 0), 0)
-    if code < 0:
-        import resource
-
-        sys.stderr.flush()
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        if code != -signal.SIGKILL:
-            signal.signal(-code, signal.SIG_DFL)
-        os.kill(os.getpid(), -code)
-    return code if code >= 0 else 128 - code
+    sys.stderr.flush()
+    return die_if_signal(code)
 
 
 COMMANDS = (run,)

@@ -9,10 +9,13 @@ from collections.abc import Collection
 from clues_engine.control.wishes import desk_of
 from clues_engine.model.errors import CluesError
 from clues_engine.model.plan import Plan
-from clues_engine.model.sharing import Claimed, Notice
+from clues_engine.model.sharing import Claimed, Notice, Standing
 from clues_engine.model.site import Site, SiteSettings
 from clues_engine.power.runs import users_by_host
 from clues_engine.site.directory import directory_of
+
+# Well within the hour for which users heed the last notice.
+_HEEDED_S = 1800
 
 
 def claims_at(settings: SiteSettings, now: float) -> tuple[tuple[Claimed, ...], str | None]:
@@ -39,5 +42,8 @@ def objections(settings: SiteSettings, names: Collection[str], now: float) -> di
         notice, users = desk.notice(), users_by_host(desk.claims.read(now))
     except CluesError as error:
         return dict.fromkeys(names, str(error))
-    untold = {name: "users have not been told that it is going" for name in names if name not in notice.hosts}
+    # Where this pass could not publish, the notice is an earlier one's.
+    told = {name for name, (standing, _) in notice.hosts.items() if standing is not Standing.TAKEN}
+    is_heeded = now - notice.at < _HEEDED_S
+    untold = {name: "users have not been told that it is going" for name in names if not (is_heeded and name in told)}
     return untold | {name: f"a run reached it first, {users[name]}" for name in names if name in users}

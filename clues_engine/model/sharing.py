@@ -113,7 +113,7 @@ class Hold(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def amount_after(self, age_s: float) -> float:
         if self.duration_s is None:
             return self.amount
-        if age_s >= self.duration_s:
+        if max(0, age_s) >= self.duration_s:
             return 0
         return self.amount * (1 - max(0, age_s) / self.duration_s) if self.decays else self.amount
 

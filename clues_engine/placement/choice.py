@@ -35,6 +35,9 @@ class Shortfall(Struct, frozen=True):
     licences: tuple[Hold, ...] = ()  # those that it waits for
 
 
+_MOVED = Shortfall("what it chose is no longer to be had")
+
+
 def check(requirement: Requirement, members: Iterable[Member], licences: Mapping[str, float]) -> None:
     """Refuse what no load and no waiting could make right."""
     own = {name: value for member in members for name, value in member.resources}
@@ -53,6 +56,22 @@ def choose(ask: Ask, hosts: Sequence[Seen], licences: Mapping[str, float], booke
             return outcome
         shortfalls.append(outcome)
     return max(shortfalls, key=lambda each: each.is_turn)
+
+
+def confirm(
+    claim: Claim, ask: Ask, hosts: Sequence[Seen], licences: Mapping[str, float], booked: Bookings
+) -> Claim | Shortfall:
+    """The claim itself, if what it holds could still be had on its ``hosts``. Another alternative will not do."""
+
+    def amounts(of: Claim) -> Counter[tuple[str, float]]:
+        return Counter((hold.resource, hold.amount) for hold in of.holds)
+
+    outcomes = [_choose(ask, usages, hosts, licences, booked) for usages in ask.requirement.rusage or ((),)]
+    if any(isinstance(each, Claim) and amounts(each) == amounts(claim) for each in outcomes):
+        return claim
+    return max(
+        (each for each in outcomes if isinstance(each, Shortfall)), key=lambda each: each.is_turn, default=_MOVED
+    )
 
 
 def _choose(

@@ -49,7 +49,7 @@ def take(folder: Path) -> Surroundings:
 
 def tell(text: str) -> None:
     shown = "".join(char if char.isprintable() else "?" for char in text)
-    with suppress(OSError):
+    with suppress(OSError, AttributeError):  # there is none, if it was closed
         os.write(sys.stderr.fileno(), os.fsencode(f"clues: {shown}\n"))
 
 
@@ -66,9 +66,14 @@ def end_as(run: Callable[[], Finished], subject: str = "") -> NoReturn:
     except (CluesError, OSError) as error:
         tell(f"error: {subject}{error}")
         status = getattr(error, "exit_code", 1)
+    sys.exit(die_if_signal(status))
+
+
+def die_if_signal(status: int) -> int:
+    """A negative status is a signal, by which this process then dies. Any other is returned."""
     if status < 0:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         with suppress(OSError):
             signal.signal(-status, signal.SIG_DFL)
         signal.raise_signal(-status)
-    sys.exit(status if status >= 0 else 128 - status)
+    return status if status >= 0 else 128 - status

@@ -7,7 +7,8 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Generator
+from collections import Counter
+from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
 
 import msgspec
@@ -20,6 +21,8 @@ from clues_engine.sharing.program import command_for, program_for
 from clues_engine.sharing.remote import wire
 
 AT_ONCE = 32
+# By its usual MaxStartups, sshd drops logins while ten are under way.
+_AT_ONCE_TO_A_HOST = 5
 _TICK_S = 0.05
 
 
@@ -78,7 +81,11 @@ class Link:
 
     def hang_up(self) -> None:
         """The host then ends whatever it runs for us."""
+        # Not under a write, which could then reach another file. One that is stuck is not waited for.
+        is_alone = self._sending.acquire(timeout=_TICK_S)
         self._to_host.close()
+        if is_alone:
+            self._sending.release()
 
     def close(self) -> None:
         self.hang_up()
@@ -115,6 +122,24 @@ def readings(
         finally:
             for link in waiting:
                 link.close()
+
+
+def logins(tasks: Iterable[Member], directory: Directory, run_in: bytes | None) -> Generator[tuple[Link, Reading]]:
+    """One for each task, as by ``readings``."""
+    left, under_way = list(tasks), Counter[str]()
+
+    def next_link() -> Link | None:
+        for place, member in enumerate(left):
+            if under_way[member.name] < _AT_ONCE_TO_A_HOST:
+                under_way[member.name] += 1
+                return Link(left.pop(place), directory, run_in)
+        return None
+
+    for link, reading in readings(next_link, lambda _: directory.settings.probe_timeout_s):
+        under_way[link.member.name] -= 1
+        if reading.problem:
+            left[:] = [each for each in left if each.name != link.member.name]
+        yield link, reading
 
 
 def _answer(link: Link) -> Reading | None:

@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
@@ -11,9 +10,9 @@ from clues_engine.model.errors import CluesError
 from clues_engine.model.nodeset import fold
 from clues_engine.model.sharing import Aim, Claim, Member, Standing
 from clues_engine.model.units import format_duration
-from clues_engine.placement.choice import Ask, Shortfall, choose
+from clues_engine.placement.choice import Ask, Shortfall, choose, confirm
 from clues_engine.placement.hosts import Bookings, Seen
-from clues_engine.sharing.link import AT_ONCE, Link, readings
+from clues_engine.sharing.link import AT_ONCE, Link, logins
 from clues_engine.sharing.scout import HURRIED_S, THOROUGH_S
 from clues_engine.sharing.view import View
 from clues_engine.store.claims import Holding
@@ -46,7 +45,7 @@ class Placer:
         self._ticket: Holding | None = None
         self._waking: Holding | None = None
         self._woken: set[str] = set()
-        self._was_thorough = False
+        self._was_thorough, self._doubted_before = False, self._began
         self._told = ""
 
     def place(self, run_in: bytes | None, *, waits: bool, timeout_s: float | None) -> Placed:
@@ -56,24 +55,31 @@ class Placer:
             self._read_stale(self._view.settings.load_max_age_s)
             while True:
                 with self._claims.turn():
-                    outcome = self._choose(self._seen(), self._ticket)
+                    outcome = choose(self._ask, self._seen(), self._view.licences, self._booked(self._ticket))
                     asleep = self._asleep(outcome) if isinstance(outcome, Claim) else []
                     holding = self._claims.hold(outcome) if isinstance(outcome, Claim) and not asleep else None
                 if holding:
                     if (links := self._checked(holding, run_in)) is not None:
                         return Placed(holding, links)
+                    self._mind_the_time(timeout_s, "the hosts that it chose would not do when it logged in")
                     continue
                 is_turn = isinstance(outcome, Shortfall) and outcome.is_turn
                 if not is_turn and not self._was_thorough:
                     self._look_harder()
                     continue
+                if is_turn:
+                    # However long its turn takes, it does not then give up on the readings that it began with.
+                    self._was_thorough, self._doubted_before = False, time.time()
                 why = self._wake(asleep) if isinstance(outcome, Claim) else self._queue(outcome, waits)
-                if timeout_s is not None and time.time() - self._began > timeout_s:
-                    raise NoHostError(f"it was not placed within {format_duration(timeout_s)}: {why}")
+                self._mind_the_time(timeout_s, why)
                 self._pause(why)
         finally:
             for holding in filter(None, (self._ticket, self._waking)):
                 holding.close()
+
+    def _mind_the_time(self, timeout_s: float | None, why: str) -> None:
+        if timeout_s is not None and time.time() - self._began > timeout_s:
+            raise NoHostError(f"it was not placed within {format_duration(timeout_s)}: {why}")
 
     def _seen(self, names: Sequence[str] | None = None) -> list[Seen]:
         hosts = []
@@ -88,7 +94,7 @@ class Placer:
             hosts.append(host)
         return hosts
 
-    def _choose(self, hosts: list[Seen], own: Holding | None) -> Claim | Shortfall:
+    def _booked(self, own: Holding | None) -> Bookings:
         """Runs that began to wait earlier go first. One that holds its claim already has only the running to heed."""
         now, is_check = time.time(), own is not None and own.claim.aim is Aim.RUN
         place = (own.made_at, own.id) if own else (now + 1e9, "")
@@ -98,7 +104,7 @@ class Placer:
             if not (own and each.id == own.id)
             and (each.claim.aim is Aim.RUN or (not is_check and (each.made_at, each.id) < place))
         )
-        return choose(self._ask, hosts, self._view.licences, Bookings(others, now))
+        return Bookings(others, now)
 
     def _asleep(self, claim: Claim) -> list[str]:
         return [host.name for host in self._seen(list(dict.fromkeys(claim.hosts))) if host.is_asleep]
@@ -127,7 +133,7 @@ class Placer:
         doubtful = [
             each
             for each in self._worth_probing()
-            if not (last := matrix.get(each)) or last.at < self._began or last.was_hurried
+            if not (last := matrix.get(each)) or last.at < self._doubted_before or last.was_hurried
         ]
         self._search(doubtful) if len(doubtful) > _PROBED_WHOLE else self._view.scout.probe(doubtful, THOROUGH_S)
 
@@ -145,12 +151,9 @@ class Placer:
         before = {host.name: host.run_queue() for host in self._seen(names)}
         with ExitStack() as undo:
             undo.callback(holding.close)
-            links, left = list[Link](), iter(holding.claim.hosts if run_in else ())
-
-            def next_link() -> Link | None:
-                return Link(self._members[name], view.around.directory, run_in) if (name := next(left, None)) else None
-
-            for link, reading in readings(next_link, lambda _: view.settings.probe_timeout_s):
+            links = list[Link]()
+            tasks = [self._members[name] for name in holding.claim.hosts] if run_in else []
+            for link, reading in logins(tasks, view.around.directory, run_in):
                 undo.callback(link.close)
                 links.append(link)
                 view.matrix.put(link.member, reading)
@@ -160,12 +163,9 @@ class Placer:
             # After the claim was written, and not before: see control/runs.py.
             view.refresh()
             hosts = self._seen(names)
-            again = self._choose(hosts, holding)
-            is_same = isinstance(again, Claim) and Counter(h.resource for h in again.holds) == Counter(
-                h.resource for h in holding.claim.holds
-            )
+            again = confirm(holding.claim, self._ask, hosts, view.licences, self._booked(holding))
             surged = len(self._members) > len(names) and any(h.run_queue() > before[h.name] + _SURGE for h in hosts)
-            if is_same and not surged and not any(host.is_asleep for host in hosts):
+            if isinstance(again, Claim) and not surged and not any(host.is_asleep for host in hosts):
                 undo.pop_all()
                 return sorted(links, key=lambda link: names.index(link.member.name))
         if isinstance(again, Shortfall) and again.is_turn:
@@ -183,6 +183,10 @@ class Placer:
             raise NoHostError(shortfall.message)
         if shortfall.licences and not self._ticket:
             self._ticket = self._claims.hold(Claim(aim=Aim.WAIT, holds=shortfall.licences))
+        elif self._ticket and not shortfall.licences:
+            # While it waits for a host, the seats are for others.
+            self._ticket.close()
+            self._ticket = None
         return shortfall.message
 
     def _may_yet_do(self) -> bool:

@@ -67,6 +67,7 @@ def command_for(member: Member, directory: Directory, size: int) -> list[str]:
     settings = directory.settings
     # The host gives up first, so that the command has ended when we let go of its licence.
     patience = (
+        f"ConnectTimeout={int(settings.probe_timeout_s) + 2}",  # for one that outlives a caller who was killed
         f"ServerAliveInterval={_ALIVE_S}",
         f"ServerAliveCountMax={int(settings.silence_timeout_s / _ALIVE_S) + 1}",
     )

@@ -10,10 +10,11 @@ from clues_engine.model.errors import InputError
 from clues_engine.model.nodeset import fold
 from clues_engine.model.sharing import Member
 from clues_engine.placement.choice import Ask
+from clues_engine.sharing.attending import attend
 from clues_engine.sharing.placer import Placed, Placer
 from clues_engine.sharing.results import Finished
-from clues_engine.sharing.session import Command, Session, attend
-from clues_engine.sharing.terminal import Streams
+from clues_engine.sharing.session import Command, Session
+from clues_engine.sharing.terminal import Streams, usable
 from clues_engine.sharing.view import View
 
 Word = str | bytes | os.PathLike[str]
@@ -60,6 +61,8 @@ class Runner:
 
     def run(self, command: Command, ask: Ask, members: Sequence[Member]) -> list[Finished]:
         manner = self._manner
+        # Now, before a file of ours takes the number of one that is closed.
+        given = [usable(each) if isinstance(each, int) else each for each in manner.streams]
         holding, links = self.place(ask, members, command.directory)
         sessions, captured = list[Session](), list[list[IO[bytes]]]()
         with ExitStack() as stack:
@@ -69,7 +72,7 @@ class Runner:
                 stack.callback(link.close)
             self._warn([link.member for link in links], holds_licences=any(not h.host for h in holding.claim.holds))
             for link in links:
-                streams = list(manner.streams)
+                streams = list(given)
                 captured.append([stack.enter_context(tempfile.TemporaryFile()) for _ in range(2 * manner.captures)])
                 streams[1:] = captured[-1] or streams[1:]
                 if manner.input is not None:

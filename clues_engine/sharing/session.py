@@ -6,22 +6,23 @@ import select
 import signal
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from queue import Empty, SimpleQueue
+from queue import SimpleQueue
 from typing import NamedTuple
 
 from clues_engine.checkpoint.calendar import window_at
 from clues_engine.sharing.link import Link
+from clues_engine.sharing.outlet import Outlet
 from clues_engine.sharing.remote import wire
 from clues_engine.sharing.terminal import Streams
 
-_PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGTSTP", "SIGCONT", "SIGWINCH")
+PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGTSTP", "SIGCONT", "SIGWINCH")
+_INTERRUPTS = PASSED_ON[:4]
 _BEAT_S = 2
 _ENDING_S = 4
 _BACKGROUND_S = 0.2
-_ONE_WRITER = threading.Lock()
 
 
 class Command(NamedTuple):
@@ -34,14 +35,25 @@ class Session:
     """One command on one host. When it is over, it has a ``status``, or its host was lost."""
 
     def __init__(self, link: Link, streams: Streams, label: bytes = b"") -> None:
-        self.link, self.streams, self._label = link, streams, label
+        self.link, self.streams = link, streams
+        self._outlet = Outlet(streams, label, lambda kind: link.send(wire.frame(wire.SHUT, bytes([kind]))))
         self.status: int | None = None  # minus the signal, if one killed it
         self.note = ""
-        self.lost_output: str | None = None  # why some could not be written here
-        self.is_over = False
+        self.is_over = self._is_interrupted = False
+        self._heard_all = threading.Event()
+        self._continued, self._stopped_after = 0, -1  # each a count of SIGCONTs
         self._room, self._has_room = wire.WINDOW, threading.Condition()
-        self._partial: dict[int, bytes] = {}
         self._listener: threading.Thread | None = None
+
+    @property
+    def lost_output(self) -> str | None:
+        """Why some could not be written here."""
+        return self._outlet.lost
+
+    @property
+    def is_stopped(self) -> bool:
+        """Word of a stop may come after we have continued it."""
+        return self._stopped_after == self._continued
 
     def start(self, command: Command, events: "SimpleQueue[str]") -> None:
         lending = self.link.member.lending
@@ -52,7 +64,7 @@ class Session:
             "environment": {wire.as_text(name): wire.as_text(value) for name, value in command.environment.items()},
             "umask": own_umask(),
             "ignored": [
-                number for name in _PASSED_ON if signal.getsignal(number := signal.Signals[name]) == signal.SIG_IGN
+                number for name in PASSED_ON if signal.getsignal(number := signal.Signals[name]) == signal.SIG_IGN
             ],
             "streams": self.streams.kinds,
             "modes": self.streams.modes(),
@@ -62,7 +74,20 @@ class Session:
         }
         self.link.send(wire.message(wire.START, order))
         self._listener = threading.Thread(target=self._listen, args=(events,), daemon=True)
+        self._outlet.start()
         self._listener.start()
+        threading.Thread(target=self._beat, daemon=True).start()
+
+    def signal(self, name: str) -> None:
+        self._is_interrupted |= name in _INTERRUPTS
+        self._continued += name == "SIGCONT"
+        self._outlet.read_ahead()
+        self.link.send(wire.frame(wire.SIGNAL, name.encode()))
+
+    def _beat(self) -> None:
+        """In a thread of its own, which neither another host nor our terminal can hold up."""
+        while not self._heard_all.wait(min(_BEAT_S, self.link.silence_s / 4)):
+            self.link.send(wire.frame(wire.BEAT))
 
     def _listen(self, events: "SimpleQueue[str]") -> None:
         wake, waker = os.pipe()
@@ -72,24 +97,25 @@ class Session:
             while self.status is None and (frames := self.link.receive()) is not None:
                 for kind, data in frames:
                     if kind == wire.STOPPED:
+                        self._stopped_after = int(data)
                         events.put("stopped")
                     else:
                         self._take(kind, data)
-            for kind in list(self._partial):
-                self._show(kind, b"\n" if self._partial[kind] else b"")
             if self.status is None:
                 self.note = self.link.complaint()
         finally:
             with self._has_room:
-                self.is_over = True
+                self._heard_all.set()
                 self._has_room.notify()
             os.close(waker)
             feeder.join(1)
+            self._outlet.finish(may_drop=lambda: self._is_interrupted and self.status not in range(129))
+            self.is_over = True
             events.put("over")
 
     def _take(self, kind: int, data: bytes) -> None:
         if kind <= wire.STDERR:
-            self._show(kind, data)
+            self._outlet.put(kind, data)
         elif kind == wire.TAKEN:
             with self._has_room:
                 self._room += int(data)
@@ -97,21 +123,6 @@ class Session:
         elif kind == wire.ENDED:
             ending = json.loads(data)
             self.status, self.note = ending["status"], ending["note"]
-
-    def _show(self, kind: int, data: bytes) -> None:
-        if self._label:
-            *lines, self._partial[kind] = (self._partial.get(kind, b"") + data).split(b"\n")
-            if len(self._partial[kind]) > wire.WINDOW:
-                lines, self._partial[kind] = [*lines, self._partial[kind]], b""
-            data = b"".join(self._label + line + b"\n" for line in lines)
-        if (target := self.streams.target(kind)) is None:
-            return
-        try:
-            _write(target, data, alone=bool(self._label))
-        except OSError as error:
-            if not isinstance(error, BrokenPipeError):
-                self.lost_output = error.strerror
-            self.link.send(wire.frame(wire.SHUT, bytes([kind])))
 
     def _feed(self, wake: int) -> None:
         try:
@@ -128,8 +139,8 @@ class Session:
             watch.register(descriptor, select.POLLIN)
         while True:
             with self._has_room:
-                self._has_room.wait_for(lambda: self._room > 0 or self.is_over)
-            if self.is_over or wake in dict(watch.poll()):
+                self._has_room.wait_for(lambda: self._room > 0 or self._heard_all.is_set())
+            if self._heard_all.is_set() or wake in dict(watch.poll()):
                 return
             if not self.streams.may_read():
                 time.sleep(_BACKGROUND_S)
@@ -149,22 +160,11 @@ class Session:
     def close(self) -> None:
         """Returns once the host has ended the command, or has had time to."""
         if not self.is_over and self._listener:
+            self._is_interrupted = True
+            self._outlet.read_ahead()
             self.link.hang_up()
             self._listener.join(_ENDING_S)
         self.link.close()
-
-
-def _write(descriptor: int, data: bytes, *, alone: bool) -> None:
-    if alone:
-        with _ONE_WRITER:
-            return _write(descriptor, data, alone=False)
-    left = memoryview(data)
-    while left:
-        try:
-            left = left[os.write(descriptor, left) :]
-        except BlockingIOError:
-            select.select([], [descriptor], [])
-    return None
 
 
 def own_umask() -> int:
@@ -173,60 +173,3 @@ def own_umask() -> int:
         return int(Path("/proc/self/status").read_bytes().partition(b"\nUmask:")[2].split()[0], 8)
     os.umask(mask := os.umask(0o077))
     return mask
-
-
-def attend(sessions: Sequence[Session], command: Command, *, passes_signals: bool) -> None:
-    """Start them, and return when all are over."""
-    events: SimpleQueue[str] = SimpleQueue()
-    streams = sessions[0].streams
-
-    def tell(frame: bytes) -> None:
-        for session in sessions:
-            if not session.is_over:
-                session.link.send(frame)
-
-    with _catching(events, _PASSED_ON if passes_signals else ()):
-        try:
-            for session in sessions:
-                session.start(command, events)
-            streams.take()
-            while not all(session.is_over for session in sessions):
-                try:
-                    event = events.get(timeout=min(_BEAT_S, sessions[0].link.silence_s / 4))
-                except Empty:
-                    event = ""
-                if event == "SIGWINCH":
-                    tell(wire.frame(wire.RESIZE, streams.size()))
-                elif event in _PASSED_ON:
-                    tell(wire.frame(wire.SIGNAL, event.encode()))
-                elif event == "stopped":
-                    _stop_too(streams, events) if passes_signals else events.put("SIGCONT")
-                tell(wire.frame(wire.BEAT))
-                streams.take()
-        finally:
-            streams.give_back()
-            for session in sessions:
-                session.close()
-
-
-def _stop_too(streams: Streams, events: "SimpleQueue[str]") -> None:
-    """Our shell then shows a stopped job. This returns when that is continued."""
-    streams.give_back()
-    handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
-    os.kill(os.getpid(), signal.SIGTSTP)
-    signal.signal(signal.SIGTSTP, handler)
-    # The other hosts' word that they stopped is old news now.
-    kept = [event for _ in range(events.qsize()) if (event := events.get()) != "stopped"]
-    for event in ("SIGWINCH", "SIGCONT", *kept):
-        events.put(event)
-
-
-@contextmanager
-def _catching(events: "SimpleQueue[str]", names: Sequence[str]) -> Iterator[None]:
-    numbers = [number for name in names if signal.getsignal(number := signal.Signals[name]) != signal.SIG_IGN]
-    before = {each: signal.signal(each, lambda got, _: events.put(signal.Signals(got).name)) for each in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

@@ -18,7 +18,7 @@ class Streams:
     """Descriptors, or None for nothing. The command has a terminal for each that is one, or for all if ``forced``."""
 
     def __init__(self, stdin: int | None, stdout: int | None, stderr: int | None, *, forced: bool = False) -> None:
-        self.descriptors = (_usable(stdin), _usable(stdout), _usable(stderr))
+        self.descriptors = (usable(stdin), usable(stdout), usable(stderr))
         terminals = [each if each is not None and os.isatty(each) else None for each in self.descriptors]
         self._terminal = next((each for each in terminals if each is not None), None)
         self.kinds = [
@@ -78,7 +78,8 @@ class Streams:
             self._modes = None
 
 
-def _usable(descriptor: int | None) -> int | None:
+def usable(descriptor: int | None) -> int | None:
+    """None for one that is closed, or leads nowhere."""
     if descriptor is None:
         return None
     try:

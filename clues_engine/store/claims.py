@@ -8,6 +8,7 @@ import fcntl
 import os
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
@@ -17,13 +18,15 @@ from typing import Self
 import msgspec
 
 from clues_engine.model.errors import CluesError
-from clues_engine.model.sharing import Claim, Claimed
+from clues_engine.model.sharing import Aim, Claim, Claimed
 from clues_engine.store.files import opened_plainly, user_name, write_locked
 
-_MAX_FILES, _MAX_BYTES = 20_000, 1 << 20
+_MAX_FILES, _MAX_BYTES, _MAX_BYTES_FOR_EACH_USER = 20_000, 1 << 20, 16 << 20
 _BEAT_S = 1
 # A host ends the command of a holder that has died, and its licence is in use until then.
 _GRACE_S = 5
+# A waiter that has been stopped for so long lets others pass, until it is continued.
+_STOPPED_AFTER_S = 30
 _RUBBISH_AFTER_S = 120
 _TURN_WAIT_S = 2
 
@@ -67,6 +70,8 @@ class Claims:
         self.path = path
 
     def hold(self, claim: Claim) -> Holding:
+        if len(msgspec.json.encode(claim)) > _MAX_BYTES:
+            raise CluesError(f"{len(claim.hosts):,} tasks are too many for one run to claim their hosts")
         try:
             return Holding(self.path / os.urandom(8).hex(), claim)
         except OSError as error:
@@ -80,35 +85,44 @@ class Claims:
                 names = [entry.name for entry in islice(entries, _MAX_FILES + 1)]
             if len(names) > _MAX_FILES:
                 raise CluesError(f"{self.path} holds more than {_MAX_FILES:,} files; see who made them")
-            found = [self._claimed(name, operators, now) for name in names if not name.startswith(".")]
+            spent = Counter[int]()
+            found = [self._claimed(name, operators, now, spent) for name in names if name.isascii() and name.isalnum()]
         except OSError as error:
             raise CluesError(f"cannot read {self.path}, where runs claim their hosts: {error.strerror}") from None
         return sorted(filter(None, found), key=lambda each: (each.made_at, each.id))
 
-    def _claimed(self, name: str, operators: tuple[int, int], now: float) -> Claimed | None:
+    def _claimed(self, name: str, operators: tuple[int, int], now: float, spent: Counter[int]) -> Claimed | None:
+        """``spent`` is the bytes that were read for each user."""
         with opened_plainly(self.path / name) as found:
-            if not found:
+            if not found or not _stands(found[0].fileno(), now) or found[1].st_size > _MAX_BYTES:
                 return None
             file, status = found
-            if not _is_locked(file.fileno()) and now - status.st_ctime > _GRACE_S:
+            spent[status.st_uid] += status.st_size
+            if spent[status.st_uid] > _MAX_BYTES_FOR_EACH_USER:
                 return None
-            with suppress(msgspec.DecodeError, ValueError, RecursionError):
-                return Claimed(
-                    id=name,
-                    claim=msgspec.json.decode(file.read(_MAX_BYTES), type=Claim),
-                    user=user_name(status.st_uid),
-                    made_at=min(status.st_mtime, status.st_ctime),
-                    is_operators=status.st_uid in operators,
-                )
-        return None
+            try:
+                claim = msgspec.json.decode(file.read(status.st_size), type=Claim)
+            except (msgspec.DecodeError, ValueError, RecursionError):
+                return None
+        if claim.aim is Aim.WAIT and now - status.st_ctime > _STOPPED_AFTER_S:
+            return None
+        return Claimed(
+            id=name,
+            claim=claim,
+            user=user_name(status.st_uid),
+            made_at=min(status.st_mtime, status.st_ctime),
+            is_operators=status.st_uid in operators,
+        )
 
     def sweep(self, now: float) -> None:
         """Remove what dead holders left, as far as this account may."""
         with suppress(OSError):
             for path in self.path.iterdir():
                 with suppress(OSError):
-                    if now - path.lstat().st_ctime > _RUBBISH_AFTER_S and not self._claimed(path.name, (0, 0), now):
-                        path.unlink()
+                    if now - path.lstat().st_ctime > _RUBBISH_AFTER_S:
+                        with opened_plainly(path) as found:
+                            if not (found and _stands(found[0].fileno(), now)):
+                                path.unlink()
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -136,5 +150,6 @@ def _try_lock(descriptor: int, kind: int) -> bool:
     return True
 
 
-def _is_locked(descriptor: int) -> bool:
-    return not _try_lock(descriptor, fcntl.LOCK_SH)
+def _stands(descriptor: int, now: float) -> bool:
+    """Whether its holder lives, or did a moment ago."""
+    return not _try_lock(descriptor, fcntl.LOCK_SH) or now - os.fstat(descriptor).st_ctime <= _GRACE_S

@@ -31,6 +31,9 @@ def _put(path: Path, content: object, *, locked: bool) -> int:
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".")
     try:
         if locked:
+            # In the place of a standard stream that was closed, it would be written to.
+            low, descriptor = descriptor, fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 3)
+            os.close(low)
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         with os.fdopen(os.dup(descriptor), "wb") as file:
             file.write(msgspec.json.encode(content))

@@ -1,14 +1,18 @@
 """Whole passes, beside users' claims on hosts."""
 
+import os
 import time
 
 import pytest
 from msgspec.structs import replace
 
+from clues_engine.model.errors import CluesError
 from clues_engine.model.plan import Orders
-from clues_engine.model.sharing import Aim, Claim, Standing
+from clues_engine.model.sharing import Aim, Claim, Notice, Standing
+from clues_engine.site.directory import directory_of
 from clues_engine.store import claims
 from clues_engine.store.desk import Desk
+from clues_engine.store.files import user_name
 from tests.contract.cluster import Task
 from tests.contract.site import Stage
 
@@ -110,3 +114,39 @@ def test_host_with_no_manager_is_switched_on_once_for_a_run(stage, desk):
     with claim(desk, Aim.WAKE, "n1"):
         assert [list(stage.one_pass().result.woken) for _ in range(2)] == [["n1"], []]
     assert stage.powered == {"n1"}
+
+
+@pytest.mark.parametrize(("age_s", "standing"), [(0, Standing.TAKEN), (4000, Standing.ASLEEP)])
+def test_pass_that_cannot_publish_does_not_rely_on_a_notice_that_users_may_ignore(
+    stage, desk, monkeypatch, age_s, standing
+):
+    def refuse(*_):
+        raise CluesError("the disk is full")
+
+    hosts = {host.name: (standing, "") for host in stage.site.hosts}
+    desk.post(directory_of(stage.site), Notice(at=time.time() - age_s, hosts=hosts))
+    monkeypatch.setattr(Desk, "post", refuse)
+    stage.settle()
+    assert len(stage.powered) == 3
+
+
+def test_claim_whose_name_is_no_text_does_not_break_a_pass(stage, desk):
+    stage.site = replace(stage.site, settings=replace(stage.site.settings, ignore_users=(user_name(os.getuid()),)))
+    with claim(desk, Aim.WAKE, "n1") as held:
+        (desk.claims.path / held.id).rename(desk.claims.path / os.fsdecode(b"\xff"))
+        assert stage.settle() == []
+
+
+def test_only_so_much_is_read_of_one_users_claims_and_none_is_too_big_to_be_read(desk, monkeypatch):
+    with pytest.raises(CluesError, match="too many for one run"):
+        claim(desk, Aim.RUN, *["n" * 100] * 11_000)
+    monkeypatch.setattr(claims, "_MAX_BYTES_FOR_EACH_USER", 40)
+    with claim(desk, Aim.RUN, "n1"), claim(desk, Aim.RUN, "n2"):
+        assert len(desk.claims.read(time.time())) == 1
+
+
+def test_stopped_waiter_lets_others_pass_and_keeps_its_place(desk):
+    with claim(desk, Aim.WAIT):
+        assert desk.claims.read(time.time() + 1000) == []
+        desk.claims.sweep(time.time() + 1000)
+        assert len(desk.claims.read(time.time())) == 1

@@ -126,7 +126,11 @@ def given_environment() -> dict[str, str]:
             entries = [os.fsdecode(each).partition("=") for each in file.read().split(b"\0")]
     except OSError:
         return dict(os.environ)
-    return {name: value for name, _, value in entries if name}
+    found: dict[str, str] = {}
+    for name, equals, value in entries:
+        if name and equals:
+            found.setdefault(name, value)  # of two, getenv finds the first
+    return found
 
 
 def main() -> None:

@@ -41,9 +41,12 @@ class Child:
                 theirs.append(theirs[1] if inner is None or kind == "stdout" else inner)
         if streams[0] == "terminal":
             self.input = self.terminal
+        # A signal that came before the command had its own handlers would go to ours.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
         self.pid = os.fork()
         if not self.pid:
             self._become(order, theirs, inner)
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         with suppress(OSError):
             os.setpgid(self.pid, self.pid)
         for descriptor in set(theirs):
@@ -90,6 +93,7 @@ class Child:
             signal.set_wakeup_fd(-1)
             for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
                 signal.signal(number, signal.SIG_IGN if number in order["ignored"] else signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_SETMASK, ())
             self._prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
             for place, descriptor in enumerate(streams):
                 os.dup2(descriptor, place)

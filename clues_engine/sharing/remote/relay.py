@@ -37,7 +37,7 @@ class Relay:
         self._status: int | None = None
         self._heard_at = self._looked_at = time.monotonic()
         self._leave_by = time.time() + order["stay_s"] if order["stay_s"] is not None else None
-        self._note = ""
+        self._note, self._continued = "", 0
 
     def run(self, frames: wire.Frames, early: list[tuple[int, bytes]]) -> None:
         try:
@@ -135,6 +135,7 @@ class Relay:
             number = signal.Signals[data.decode()]
             self._is_interrupted |= number in _INTERRUPTS
             self._is_stopped = number == signal.SIGTSTP
+            self._continued += number == signal.SIGCONT
             child.signal(number)
         elif kind == wire.RESIZE:
             child.resize(data)
@@ -153,7 +154,7 @@ class Relay:
             if pid == self._child.pid and os.WIFSTOPPED(status):
                 if os.WSTOPSIG(status) == signal.SIGTSTP or self._child.terminal is not None:
                     self._is_stopped = True
-                    self._outbox += wire.frame(wire.STOPPED)
+                    self._outbox += wire.frame(wire.STOPPED, b"%d" % self._continued)
             elif pid == self._child.pid:
                 self._status = os.waitstatus_to_exitcode(status)
                 # By a key on its terminal, perhaps, which we never saw as a signal.

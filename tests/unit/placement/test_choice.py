@@ -3,7 +3,7 @@
 import pytest
 
 from clues_engine.model.sharing import Aim, Claim, Claimed, Hold, Member, Reading, Share, Standing
-from clues_engine.placement.choice import Ask, choose
+from clues_engine.placement.choice import Ask, choose, confirm
 from clues_engine.placement.hosts import Bookings, Seen
 from clues_engine.placement.parser import parse
 
@@ -108,3 +108,15 @@ def test_sleeping_host_is_the_last_resort_and_is_judged_by_what_it_has():
     assert chosen("", [host("a", asleep=True, cpuf=9), host("b", r15s=30)]) == "b"
     assert chosen("r15s<1 && swp>100", [host("a", asleep=True, r15s=9, swp=0), host("b", r15s=30)]) == "a"
     assert chosen("swp>100", [host("a", asleep=True, maxswp=0)]) == "none"
+
+
+def test_claim_is_not_confirmed_because_a_smaller_alternative_would_fit():
+    ask, hosts, licences = Ask(parse("rusage[cad=2 || cad=1]")), [host("a")], {"cad": 2}
+    claim = choose(ask, hosts, licences, Bookings((), NOW))
+    rival = Claimed(id="1", user="bob", made_at=NOW, claim=Claim(aim=Aim.RUN, holds=(Hold(resource="cad", amount=1),)))
+    assert confirm(claim, ask, hosts, licences, Bookings((), NOW)) == claim
+    assert confirm(claim, ask, hosts, licences, Bookings([rival], NOW)).is_turn
+
+
+def test_hold_of_no_duration_is_nothing_even_if_its_file_is_from_the_future():
+    assert Hold(resource="cad", amount=1, duration_s=0, decays=True).amount_after(-1) == 0
