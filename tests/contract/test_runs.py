@@ -150,3 +150,9 @@ def test_stopped_waiter_lets_others_pass_and_keeps_its_place(desk):
         assert desk.claims.read(time.time() + 1000) == []
         desk.claims.sweep(time.time() + 1000)
         assert len(desk.claims.read(time.time())) == 1
+
+
+def test_pass_under_a_limit_still_tells_of_the_other_hosts(stage, desk):
+    stage.settle()
+    stage.one_pass(Orders(limit=frozenset({"n1"})))
+    assert set(desk.notice().hosts) == {"n1", "n2", "n3"} and len(desk.directory().members) == 3

@@ -1,6 +1,7 @@
 """Real GNU make, on hosts that are all this machine."""
 
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -198,7 +199,9 @@ def test_site_from_an_inventory_is_found_by_recipes_in_another_directory(site, m
     ids=["cmake", "automake"],
 )  # fmt: skip
 def test_generated_makefiles_build(site, programs, files, setup):
-    need_programs("gcc", *programs)
+    need_programs("gcc")
+    if not all(map(shutil.which, programs)):
+        pytest.skip(f"needs {programs[0]}, which `make test` does not install")
     folder, sources = site.folder / "p", {"l.c": "int f() { return 7; }", "p.c": "int f(); int main() { return f(); }"}
     for name, text in (files | sources).items():
         write(folder, text, name)
