@@ -1,8 +1,8 @@
 """Mixed platforms and a job mix, from published figures.
 
-Idle and busy watts are SPECpower's for four servers, and Grid'5000's for Taurus. A machine counts as one node of the log,
-and its speed is its clock over the fastest's. Only Taurus has published watts by frequency, so the others' watts above
-idle fall in the same proportion, and they boot and stop as it does for their idle watts.
+Idle and busy watts are SPECpower's for four servers, and Grid'5000's for Taurus. A machine counts as one node of the
+log, and its speed is its clock over the fastest's. Only Taurus has published watts by frequency, so the others' watts
+above idle fall in the same proportion, and they boot and stop as it does for their idle watts.
 """
 
 from clues_engine.model.watts import TAURUS, PowerModel
@@ -24,7 +24,8 @@ HETEROGENEITY = {
     "medium": ("x3550", "taurus", "ml110-g5"),
     "high": tuple(MACHINES),
 }
-# A fifth each of VASP, CASTEP, OpenSBLI and GROMACS, by their slowdown on ARCHER2 from 2.25 to 2.0 GHz. The rest have no profile.
+# A fifth each of VASP, CASTEP, OpenSBLI and GROMACS, by their slowdown on ARCHER2 from 2.25 to 2.0 GHz.
+# The rest have no profile.
 JOB_MIX = ((0.08, 0.4), (0.4, 0.2), (1.0, 0.2))
 
 

@@ -82,7 +82,7 @@ def test_host_is_checked_again_just_before_it_is_used(site, fake_ssh, tmp_path):
     assert where(site) == "fast"
     (tmp_path / "dead-fast").touch()
     assert where(site) == "slow"
-    with pytest.raises(NoHostError, match="^the one host .* cannot enter the working directory"):
+    with pytest.raises(NoHostError, match=r"^the one host .* cannot enter the working directory"):
         where(site, cwd="/nowhere", hosts="slow", wait=True, timeout_s=30)
 
 

@@ -52,7 +52,13 @@ def rows(path):
 
 def test_on_one_class_the_fastest_baseline_is_the_ordinary_replay():
     # Only ours counts a boot when it backfills.
-    pools = [Pool(name="all", choice=TIMEOUT, cluster=setup.Cluster(nodes=10, power=replace(TAURUS, boot_time_s=0, stop_time_s=0)))]
+    pools = [
+        Pool(
+            name="all",
+            choice=TIMEOUT,
+            cluster=setup.Cluster(nodes=10, power=replace(TAURUS, boot_time_s=0, stop_time_s=0)),
+        )
+    ]
     trace = workload(1, gap_s=500)
     assert figures(replayed(trace, pools, scheduler=Scheduler.FASTEST)[0].runs) == figures(Scenario(trace, pools).run())
 
