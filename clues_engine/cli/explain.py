@@ -4,15 +4,16 @@ import re
 from typing import Any
 
 import click
+from msgspec.structs import astuple
 
 from clues_engine.cli import options
 from clues_engine.cli.output import complain, say, say_json, say_table, warn
-from clues_engine.model.errors import InputError, SchedulerError
+from clues_engine.model.errors import InputError
 from clues_engine.model.job import Job
 from clues_engine.model.nodeset import fold
 from clues_engine.model.plan import Orders
 from clues_engine.model.site import Site
-from clues_engine.model.state import Entry, State
+from clues_engine.model.state import Entry
 from clues_engine.report.summary import grouped
 from clues_engine.site import cache
 from clues_engine.site.source import Source
@@ -26,20 +27,13 @@ _HISTORY_LINES = 12
 @options.as_json
 def status(source: Source, as_json: bool) -> int:
     """Show every node's phase, and what keeps it there."""
-    from clues_engine.control.observe import observe
+    from clues_engine.control.observe import overview
     from clues_engine.report import status as report
-    from clues_engine.store.store import Store
 
     loaded = cache.load(source)
-    store = Store.find(loaded.site.settings.state_url)
-    try:
-        outlook = observe(loaded.site, store, Orders())
-        state, snapshot, plan, error = outlook.state, outlook.snapshot, outlook.plan, outlook.snapshot.blind
-    except SchedulerError as failure:
-        state, snapshot, plan, error = store.state() if store else State(), None, None, str(failure)
+    state, snapshot, plan, last, error = astuple(overview(loaded.site))
     rows = report.nodes_json(loaded.site, state, snapshot, plan)
     rows = {name: row for name, row in rows.items() if loaded.limit is None or name in loaded.limit}
-    last = store.last_pass() if store else None
     if as_json:
         say_json(report.site_json(state, last) | {"nodes": rows})
     else:

@@ -1,6 +1,5 @@
 """The operator's orders: poweron, poweroff, restore, enable, disable, resetstate, pause and resume."""
 
-from collections import defaultdict
 from typing import TYPE_CHECKING
 
 import click
@@ -79,12 +78,12 @@ def _switch(source: Source, site: Site, order: "Order", check: bool, as_json: bo
     if store is None:
         store = Store.create(site.settings.state_url)
         warn([f"made a new store at {store.name}; if cron uses another, set clues_state_url"])
-    if order.only_ours and store.state().control.mode is Mode.RUNNING:
-        orders.set_mode(store, Mode.NO_SLEEP, "restore", "clues restore")
+    if order.only_ours:
+        orders.stop_sleeping(store)
     total = _undo_advice(site, store, as_json) if order.only_ours and source.limit is None else Result()
     for each in orders.carry_out(site, order, lambda work: runner.act(source, work)):
         result = each.done.result
-        errors = [*result.errors, *_refusals(each.refused)]
+        errors = each.errors()
         plan = each.done.outlook.plan
         total = Result(
             woken=total.woken | result.woken,
@@ -97,10 +96,7 @@ def _switch(source: Source, site: Site, order: "Order", check: bool, as_json: bo
         complain(*errors)
     if order.only_ours:
         warn(text for text in plan.warnings if "poweron --force" in text)
-        if plan.strays and source.limit is None:
-            problem = (
-                f"{fold(plan.strays)}: closed with our mark, but not in the inventory; list them and run this again"
-            )
+        for problem in orders.left_out(plan) if source.limit is None else ():
             total = replace(total, errors=(*total.errors, problem), exit_code=max(1, total.exit_code))
             complain(problem)
     if as_json:
@@ -130,13 +126,6 @@ def _undo_advice(site: Site, store: "Store", as_json: bool) -> Result:
     say([] if as_json else undone_lines(outcome))
     complain(*outcome.errors)
     return Result(errors=tuple(outcome.errors), exit_code=int(bool(outcome.errors)))
-
-
-def _refusals(refused: dict[str, str]) -> list[str]:
-    nodes = defaultdict(list)
-    for name, text in refused.items():
-        nodes[text].append(name)
-    return [f"{fold(names)}: {text}" for text, names in nodes.items()]
 
 
 def _rehearse(site: Site, store: "Store | None", order: "Order", as_json: bool) -> int:

@@ -14,11 +14,12 @@ from clues_engine.control.wishes import Tray, collect
 from clues_engine.lrms.managers import Managers
 from clues_engine.model.bulk import in_bulk
 from clues_engine.model.cluster import Snapshot
+from clues_engine.model.errors import SchedulerError
 from clues_engine.model.nodeset import short_name
 from clues_engine.model.plan import Moment, Orders, Plan
 from clues_engine.model.scheduler import Access
 from clues_engine.model.site import Host, Site
-from clues_engine.model.state import State
+from clues_engine.model.state import PassResult, State
 from clues_engine.power.decide import decide
 from clues_engine.store.store import Store
 
@@ -62,6 +63,25 @@ def observe(
         orders, controllers=_controllers(site, snapshot), wishes=tray.live, claims=claims, claims_unread=unread
     )
     return Outlook(snapshot, state, moment, decide(site, snapshot, state, moment, orders), tray)
+
+
+class Overview(Struct, frozen=True):
+    state: State
+    snapshot: Snapshot | None
+    plan: Plan | None
+    last_pass: PassResult | None
+    error: str | None
+
+
+def overview(site: Site) -> Overview:
+    """For a status. Without the scheduler, what the store knows is still there."""
+    store = Store.find(site.settings.state_url)
+    last = store.last_pass() if store else None
+    try:
+        outlook = observe(site, store, Orders())
+    except SchedulerError as failure:
+        return Overview(store.state() if store else State(), None, None, last, str(failure))
+    return Overview(outlook.state, outlook.snapshot, outlook.plan, last, outlook.snapshot.blind)
 
 
 def _controllers(site: Site, snapshot: Snapshot) -> frozenset[str]:

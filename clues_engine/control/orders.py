@@ -3,6 +3,7 @@
 import getpass
 import os
 import time
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from difflib import get_close_matches
 from typing import TypeVar
@@ -16,7 +17,7 @@ from clues_engine.control.work import Work
 from clues_engine.model import nodeset
 from clues_engine.model.cluster import MARK
 from clues_engine.model.errors import InputError
-from clues_engine.model.plan import Orders
+from clues_engine.model.plan import Orders, Plan
 from clues_engine.model.reasons import Reason
 from clues_engine.model.site import Site
 from clues_engine.model.state import Control, Entry, Mode, Pages, Phase
@@ -126,14 +127,36 @@ class Round(Struct, frozen=True):
     done: Pass
     refused: dict[str, str]  # node to why
 
+    def errors(self) -> list[str]:
+        nodes = defaultdict(list)
+        for name, text in self.refused.items():
+            nodes[text].append(name)
+        return [*self.done.result.errors, *(f"{nodeset.fold(names)}: {text}" for text, names in nodes.items())]
+
+
+def stop_sleeping(store: Store) -> None:
+    """How a restore begins. A pause stays one."""
+    if store.state().control.mode is Mode.RUNNING:
+        set_mode(store, Mode.NO_SLEEP, "restore", "clues restore")
+
+
+def left_out(plan: Plan) -> list[str]:
+    """What a restore of the whole site could not reach."""
+    problem = "closed with our mark, but not in the inventory; list them and run this again"
+    return [f"{nodeset.fold(plan.strays)}: {problem}"] if plan.strays else []
+
 
 def carry_out(site: Site, order: Order, act: Callable[[Work], None]) -> Iterator[Round]:
+    return pursue(site, order, lambda orders: run_pass(site, orders, act))
+
+
+def pursue(site: Site, order: Order, one_pass: Callable[[Orders], Pass]) -> Iterator[Round]:
     """Run passes until the order is met or refused for every node."""
     pending, dry = set(order.names), {host.name for host in site.hosts if host.dry_run}
     longest_s = max(host.pool_settings.boot_timeout_s + host.stop_timeout_s for host in site.hosts)
     progress_at = time.monotonic()
     while pending:
-        done = when_free(lambda: run_pass(site, order.orders(pending), act))
+        done = when_free(lambda: one_pass(order.orders(pending)))
         plan, result = done.outlook.plan, done.result
         patience_s = longest_s + 2 * (done.outlook.snapshot.notice_s or 0)
         give_up = time.monotonic() - progress_at > patience_s or bool(result.errors and not result.failed)

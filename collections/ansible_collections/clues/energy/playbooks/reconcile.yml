@@ -2,14 +2,7 @@
 # One pass: put idle nodes to sleep, and wake those that jobs need. Honours --check and --limit.
 
 - name: Refuse an inventory with nothing to manage
-  hosts: localhost
-  gather_facts: false
-  tags: [always]
-  tasks:
-    - name: Look for the managed group
-      ansible.builtin.fail:
-        msg: The inventory has no hosts in the group clues_nodes. Is it named with -i, and could Ansible parse it?
-      when: not groups.get('clues_nodes')
+  ansible.builtin.import_playbook: _refuse.yml
 
 - name: Decide
   hosts: clues_nodes
@@ -53,15 +46,8 @@
       register: _clues_followed
 
     - name: Report
-      ansible.builtin.debug:
-        msg: "{{ _clues_lines or 'nothing to do' }}"
+      ansible.builtin.import_tasks: tasks/tell.yml
       vars:
-        _clues_lines: >-
-          {{ _clues_finished.lines | default([]) + _clues_followed.lines | default([]) + _clues_begun.lines }}
-
-    - name: Fail if the pass did
-      ansible.builtin.fail:
-        msg: "{{ _clues_errors | join('; ') }}"
-      vars:
-        _clues_errors: "{{ _clues_finished.errors | default([]) + _clues_followed.errors | default([]) }}"
-      when: _clues_errors | length > 0
+        _clues_summary: >-
+          {{ [_clues_begun, _clues_followed, _clues_finished] | selectattr('summary', 'defined')
+             | map(attribute='summary') | combine(list_merge='prepend') }}

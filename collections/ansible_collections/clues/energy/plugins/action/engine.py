@@ -23,7 +23,7 @@ try:
     from clues_engine.model.site import Power
     from clues_engine.site.rendering import shared_templates
 
-    from ..plugin_utils import door
+    from ..plugin_utils import door, enquiries, fitting, ordering
     from ..plugin_utils.calls import Calls
     from ..plugin_utils.hooks import HookRunner
     from ..plugin_utils.login import login
@@ -50,7 +50,7 @@ def _logins(to_stop: Iterable[str], actions: "Actions") -> list[dict[str, str]]:
 
 
 class ActionModule(ActionBase):  # type: ignore[misc]
-    _VALID_ARGS = frozenset({"step", "work", "relay"})
+    _VALID_ARGS = frozenset({"step", "work", "relay", "verb"})
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
@@ -68,19 +68,49 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             self._remove_tmp_path(self._connection._shell.tmpdir)
 
     def _step(self, args: dict[str, Any], task_vars: dict[str, Any]) -> dict[str, Any]:
-        step, host = args["step"], str(task_vars["inventory_hostname"])
+        step, check = args["step"], bool(self._task.check_mode)
+        if step in fitting.STEPS:
+            return self._fit(step, task_vars)
         door.unlock_store(task_vars)
-        log_in = partial(login, task_vars["hostvars"])
-        if step in ("begin", "begin_release"):
-            return door.begin(task_vars, check=self._task.check_mode, release=step == "begin_release")
-        if step == "follow_up":
-            return door.follow_up(Path(args["work"]), log_in)
-        if step == "finish":
-            return door.finish(Path(args["work"]))
-        work = Work.read(Path(args["work"]))
+        match step:
+            case "begin" | "begin_release":
+                return door.begin(task_vars, check=check, release=step == "begin_release")
+            case "follow_up":
+                return door.follow_up(Path(args["work"]), partial(login, task_vars["hostvars"]))
+            case "finish":
+                return door.finish(Path(args["work"]))
+            case "order":
+                return ordering.advance(args["verb"], task_vars, partial(self._act_alone, task_vars), check=check)
+            case "status":
+                return enquiries.status(task_vars)
+            case "report":
+                return enquiries.report(task_vars, check=check)
+            case "resume":
+                return enquiries.resume(task_vars, check=check)
+        return self._on_work(args, Work.read(Path(args["work"])), task_vars)
+
+    def _calls(self, work: "Work", task_vars: dict[str, Any]) -> "Calls":
+        return Calls(work, task_vars["hostvars"], lambda name, arguments: self._module(name, arguments, task_vars))
+
+    def _fit(self, step: str, task_vars: dict[str, Any]) -> dict[str, Any]:
+        host, hostvars = str(task_vars["inventory_hostname"]), task_vars["hostvars"]
+        work = fitting.work_on(host, hostvars)
+        if step == "fit_needs":
+            return fitting.needs(host, work, hostvars)
+        if step == "fit_sleep":
+            self._task.check_mode = True  # Whatever the task says: a role never stops a node.
+        return fitting.fit(step, host, self._calls(work, task_vars))
+
+    def _act_alone(self, task_vars: dict[str, Any], work: "Work") -> None:
+        """A pass that logs in nowhere."""
+        for step in ("controller", "hooks"):
+            self._on_work({"step": step}, work, task_vars)
+
+    def _on_work(self, args: dict[str, Any], work: "Work", task_vars: dict[str, Any]) -> dict[str, Any]:
+        step, host = args["step"], str(task_vars["inventory_hostname"])
         if step == "errand":
-            return {"answer": json.dumps(carry_out(work, log_in))}
-        calls = Calls(work, task_vars["hostvars"], lambda name, arguments: self._module(name, arguments, task_vars))
+            return {"answer": json.dumps(carry_out(work, partial(login, task_vars["hostvars"])))}
+        calls = self._calls(work, task_vars)
         if step in ("setup", "setup_frequency"):
             self._task.check_mode = isinstance(work.errand, Installation) and work.errand.check
             outcome = calls.set_up(host) if step == "setup" else calls.set_up_frequency(host)

@@ -15,6 +15,10 @@ options:
   work:
     description: The file in which the pass keeps its work.
     type: path
+  verb:
+    description: What an order asks for.
+    type: str
+    choices: [wake, sleep, restore]
   relay:
     description: The host that sends magic packets in this step.
     type: str

@@ -2,10 +2,10 @@
 
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from ansible import constants
@@ -20,13 +20,15 @@ from clues_engine.control.orders import to_release, when_free
 from clues_engine.control.work import Work
 from clues_engine.model.errand import Handover
 from clues_engine.model.errors import CluesError, InputError
-from clues_engine.model.plan import Orders
-from clues_engine.model.site import NODE_GROUP
+from clues_engine.model.plan import Orders, Result
+from clues_engine.model.site import NODE_GROUP, Site
 from clues_engine.report import handover, summary
 from clues_engine.site.build import build_site, store_password
 from clues_engine.site.rendering import shared_templates
 from clues_engine.site.values import positive_duration
 from clues_engine.store.store import LeaseHeld, Store
+
+_T = TypeVar("_T")
 
 
 def unlock_store(task_vars: Mapping[str, Any]) -> None:
@@ -37,7 +39,7 @@ def unlock_store(task_vars: Mapping[str, Any]) -> None:
         os.environ["PGPASSWORD"] = password
 
 
-def begin(task_vars: Mapping[str, Any], *, check: bool, release: bool) -> dict[str, Any]:
+def site_of(task_vars: Mapping[str, Any]) -> Site:
     _refuse_unparsed(task_vars)
     if constants.DEFAULT_KEEP_REMOTE_FILES:
         raise InputError(
@@ -45,19 +47,37 @@ def begin(task_vars: Mapping[str, Any], *, check: bool, release: bool) -> dict[s
         )
     names = [str(name) for name in task_vars["groups"].get(NODE_GROUP, [])]
     with shared_templates():
-        site = build_site(names, task_vars["hostvars"])
-    orders = Orders(limit=frozenset(map(str, task_vars["ansible_play_hosts_all"])))
+        return build_site(names, task_vars["hostvars"])
+
+
+def limit_of(task_vars: Mapping[str, Any]) -> frozenset[str]:
+    return frozenset(map(str, task_vars["ansible_play_hosts_all"]))
+
+
+def told(lines: Iterable[str], *, changed: bool = False, **data: Any) -> dict[str, Any]:
+    """A task's result. ``summary`` is what the playbook hands to set_stats, and its keys are public."""
+    lines = list(lines)
+    return {"changed": changed, "lines": lines, "summary": {"errors": [], **data, "lines": lines}}
+
+
+def rehearsal(site: Site, orders: Orders) -> dict[str, Any]:
+    outlook = observe(site, Store.find(site.settings.state_url), orders)
+    if outlook.snapshot.blind:
+        raise CluesError(outlook.snapshot.blind)
+    plan = outlook.plan
+    lines = [*summary.plan_lines(plan), *summary.release_lines(plan)]
+    left = sorted((orders.wake | orders.sleep) - {*plan.wake, *plan.sleep, *plan.open})
+    kept = summary.grouped("leave", ((name, str(plan.fates[name])) for name in left))
+    would = {verb: sorted(getattr(plan, verb)) for verb in ("wake", "sleep", "open", "close")}
+    return told([*lines, *kept, *plan.warnings], changed=bool(lines), **summary.result_json(Result()), **would)
+
+
+def begin(task_vars: Mapping[str, Any], *, check: bool, release: bool) -> dict[str, Any]:
+    site, orders = site_of(task_vars), Orders(limit=limit_of(task_vars))
     if release:
-        orders = to_release(site, orders.limit, _release_delay_s(task_vars))
+        orders = to_release(site, orders.limit, option(task_vars, "release_delay", positive_duration))
     if check:
-        outlook = observe(site, Store.find(site.settings.state_url), orders)
-        if outlook.snapshot.blind:
-            raise CluesError(outlook.snapshot.blind)
-        plan = outlook.plan
-        return {
-            "changed": bool(plan.wake or plan.sleep or plan.open or plan.close or summary.release_lines(plan)),
-            "lines": [*summary.plan_lines(plan), *summary.release_lines(plan), *plan.warnings],
-        }
+        return rehearsal(site, orders)
     try:
         # Each task runs in a fork of its own; ansible-playbook is the process that lasts as long as the pass.
         take = partial(passes.begin, site, orders, os.getppid())
@@ -65,41 +85,47 @@ def begin(task_vars: Mapping[str, Any], *, check: bool, release: bool) -> dict[s
     except LeaseHeld as held:
         if release:
             raise
-        return {"lines": [f"{held}, so this one does nothing"]}
-    return {"work": _saved(work), "lines": [*summary.dry_run_lines(outlook.plan), *outlook.plan.warnings]}
+        return told([f"{held}, so this one does nothing"], **summary.result_json(Result()))
+    return told([*summary.dry_run_lines(outlook.plan), *outlook.plan.warnings]) | {"work": saved(work)}
 
 
-def _release_delay_s(task_vars: Mapping[str, Any]) -> float | None:
+def option(task_vars: Mapping[str, Any], name: str, parse: Callable[[Any], _T]) -> _T | None:
+    """One of the playbook's own variables. An empty one, as a survey sends it, is not set."""
+    value = task_vars["hostvars"][task_vars["inventory_hostname"]].get(name, task_vars.get(name))
     try:
-        return positive_duration(task_vars["release_delay"]) if "release_delay" in task_vars else None
+        return None if value in (None, "") else parse(value)
     except ValueError as error:
-        raise InputError(f"release_delay cannot be {task_vars['release_delay']!r}: {error}") from None
+        raise InputError(f"{name} cannot be {value!r}: {error}") from None
 
 
-def _saved(work: Work) -> str:
+def saved(work: Work) -> str:
     descriptor, path = tempfile.mkstemp(prefix="clues-", suffix=".json")
     os.close(descriptor)
     work.write(Path(path))
     return path
 
 
-def finish(path: Path) -> dict[str, Any]:
+def taken(path: Path) -> Work:
     work = Work.read(path)
     path.unlink()
+    return work
+
+
+def finish(path: Path) -> dict[str, Any]:
+    work = taken(path)
     result = passes.finish(work)
     changed = bool(result.woken or result.slept or result.opened or result.closed)
-    told = {"changed": changed, "lines": summary.result_lines(result), **summary.result_json(result)}
+    answer = told(summary.result_lines(result), changed=changed, **summary.result_json(result))
     if left := left_by(result):
         names, errand = left
-        told["errand"] = _saved(replace(work, hosts={name: work.hosts[name] for name in names}, errand=errand))
-    return told
+        answer["errand"] = saved(replace(work, hosts={name: work.hosts[name] for name in names}, errand=errand))
+    return answer
 
 
 def follow_up(path: Path, login: Login) -> dict[str, Any]:
-    work = Work.read(path)
-    path.unlink()
-    done = msgspec.convert(carry_out(work, login), Handover)
-    return {"changed": bool(done.jobs), "lines": handover.lines(done), "errors": handover.failures(done)}
+    done = msgspec.convert(carry_out(taken(path), login), Handover)
+    saved_jobs = msgspec.to_builtins(handover.as_json(done))
+    return told(handover.lines(done), changed=bool(done.jobs), errors=handover.failures(done), handover=saved_jobs)
 
 
 def _refuse_unparsed(task_vars: Mapping[str, Any]) -> None:

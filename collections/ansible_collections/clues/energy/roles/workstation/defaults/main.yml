@@ -1,0 +1,3 @@
+---
+workstation_state: present
+workstation_user: "{{ node_user | default('clues') }}"

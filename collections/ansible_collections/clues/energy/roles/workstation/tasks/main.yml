@@ -1,0 +1,50 @@
+---
+- name: Check the calendar
+  when: workstation_state == 'present'
+  block:
+    - name: Ask the engine about the host
+      clues.energy.engine:
+        step: fit_needs
+      register: _workstation_needs
+
+    - name: Refuse a host that is never lent
+      ansible.builtin.assert:
+        that: _workstation_needs.is_lent
+        fail_msg: "{{ inventory_hostname }} is not a workstation; clues_lend makes one."
+        quiet: true
+
+- name: Remove logind's setting
+  ansible.builtin.file:
+    path: /etc/systemd/logind.conf.d/clues.conf
+    state: absent
+  when: workstation_state == 'absent'
+
+- name: Treat it as a node
+  ansible.builtin.include_role:
+    name: clues.energy.node
+  vars:
+    node_state: "{{ workstation_state }}"
+
+- name: Prepare for the guard
+  when: workstation_state == 'present'
+  block:
+    - name: Make logind's folder
+      ansible.builtin.file:
+        path: /etc/systemd/logind.conf.d
+        state: directory
+        mode: "0755"
+
+    # logind reads it at its next start. Restarting it here could end the owner's session.
+    - name: Keep logind from ending the guard with the login that started it
+      ansible.builtin.copy:
+        dest: /etc/systemd/logind.conf.d/clues.conf
+        content: |
+          # Written by the role clues.energy.workstation, which overwrites changes.
+          [Login]
+          KillExcludeUsers=root {{ workstation_user }}
+        mode: "0644"
+
+    - name: Check that the guard would work, and that the machine can sleep
+      clues.energy.engine:
+        step: fit_sleep
+      when: not ansible_check_mode

@@ -1,0 +1,89 @@
+"""The operator's playbooks, on the example connector's queue."""
+
+import json
+
+import pytest
+
+from tests.integration.folder_site import CHECKOUT, FolderSite
+from tests.support import slow
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    monkeypatch.setenv("ANSIBLE_SHOW_CUSTOM_STATS", "true")
+    return FolderSite(tmp_path, clues_idle_time="1h")
+
+
+def play(site, name, *args, fails=None):
+    """What the playbook gave to set_stats."""
+    done = site.python("ansible.cli.playbook", "-i", site.inventory, CHECKOUT / f"playbooks/{name}.yml", *args)
+    assert bool(done.returncode) == bool(fails), done.stdout + done.stderr
+    assert (fails or "") in done.stdout
+    stats = done.stdout.partition("RUN: ")[2]
+    return json.loads(stats)["clues"] if stats else None
+
+
+def test_node_that_is_ordered_to_sleep_is_brought_back_by_restore(site):
+    assert play(site, "sleep", "--limit=n2")["slept"] == ["n2"]
+    assert site.having("alive") == {"n1"}
+    summary = play(site, "restore")
+    assert summary["woken"] == summary["opened"] == ["n2"]
+    assert site.having("alive") == {"n1", "n2"} and not site.having("closed")
+
+
+@slow
+def test_check_mode_says_what_would_be_done_and_touches_nothing(site):
+    assert play(site, "sleep", "--check", "-e", "order_nodes=n[1-2]")["sleep"] == ["n1", "n2"]
+    for name in ("reconcile", "restore"):
+        assert play(site, name, "--check")["woken"] == []
+    assert play(site, "report", "--check", "-e", f"report_output={site.folder}/page.html")["errors"] == []
+    assert site.having("alive") == {"n1", "n2"}
+    assert not list(site.folder.glob("state.db*")) and not (site.folder / "page.html").exists()
+
+
+@slow
+@pytest.mark.parametrize(
+    ("name", "args", "words"),
+    [
+        ("sleep", [], "name the nodes to sleep"),
+        ("sleep", ["-e", "order_nodes="], "name the nodes to sleep"),
+        ("wake", ["-e", "order_nodes=n3"], "n3: no managed host has this name"),
+        ("sleep", ["--limit=n1", "-e", "order_nodes=n2"], "outside --limit"),
+        ("sleep", ["--limit=n1", "-e", "order_wait=soon"], "order_wait cannot be 'soon'"),
+        ("report", ["-e", "report_since=lately"], "report_since cannot be 'lately'"),
+        ("resume", ["--limit=n1"], "for the whole site"),
+    ],
+)
+def test_bad_order_is_refused_with_its_cause(site, name, args, words):
+    play(site, name, *args, fails=words)
+    assert site.having("alive") == {"n1", "n2"}
+
+
+@slow
+def test_failed_order_fails_the_playbook_and_still_gives_a_summary(site):
+    play(site, "sleep", "--limit=n1", "-e", "order_wait=true")
+    site.configure(clues_power_on_command=["sh", "-c", "echo 'the PDU says {''{ 7*7 }''}'; exit 3"])
+    summary = play(site, "wake", "--limit=n1", fails="the PDU says {{ 7*7 }}")
+    assert "{{ 7*7 }}" in summary["errors"][0] and summary["woken"] == []
+
+
+@slow
+def test_dry_run_refuses_an_order(site):
+    site.configure(clues_dry_run=True)
+    play(site, "sleep", "--limit=n1", fails="clues_dry_run is on")
+    assert site.having("alive") == {"n1", "n2"}
+
+
+@slow
+def test_restore_takes_as_many_rounds_as_boot_limits_and_health_checks_need(site):
+    site.configure(clues_idle_time=0, clues_max_booting=1, clues_health_check=["touch", f"{site.folder}/checked"])
+    assert play(site, "reconcile")["slept"] == ["n1", "n2"]
+    assert sorted(play(site, "restore")["opened"]) == ["n1", "n2"]
+    assert (site.folder / "checked").exists() and not site.having("closed")
+
+    status = play(site, "status", "--limit=n2")
+    assert status["mode"] == "no_sleep" and list(status["nodes"]) == ["n2"]
+    assert play(site, "resume")["lines"] == ["resumed"]
+    report = play(site, "report", "--limit=n2", "-e", f"report_output={site.folder}/page.html")
+    assert [row["node"] for row in report["nodes"]] == ["n2"]
+    assert "<svg" in (site.folder / "page.html").read_text()
