@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test lint docs chart benchmark campaign check-install check-sleep
+.PHONY: collection execution-environment check-roles demo test lint docs chart benchmark campaign check-install check-sleep
 
 demo: $(VENV)/.installed
 	$(BIN)/clues demo
@@ -52,6 +52,7 @@ campaign: $(VENV)/.installed-dev
 	tests/lab/install-htcondor.sh
 	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_kubernetes.py tests/lab/test_htcondor.py
 	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_night.py
+	CLUES_SLOW=1 $(BIN)/pytest --numprocesses=2 tests/lab/test_guide.py tests/integration/test_playbooks.py
 	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_advice.py
 	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_submit.py
 	CLUES_SLOW=1 $(BIN)/pytest --numprocesses=2 tests/lab/test_graphs.py
@@ -62,6 +63,19 @@ campaign: $(VENV)/.installed-dev
 
 check-install: $(VENV)/.installed-dev
 	CLUES_FRESH_INSTALL=1 $(BIN)/pytest tests/integration/test_install.py
+
+check-roles: $(VENV)/.installed-site
+	tests/lab/install-packages.sh
+	tests/lab/unpack.sh logrotate logrotate
+	CLUES_SLOW=1 $(BIN)/pytest --numprocesses=2 tests/lab/test_roles.py tests/integration/test_automation.py
+
+collection: $(VENV)/.installed
+	$(BIN)/ansible-galaxy collection build --force --output-path dist collections/ansible_collections/clues/energy
+
+execution-environment: $(VENV)/.installed-site
+	rm -rf dist/clues_engine-*.whl dist/context
+	$(BIN)/hatchling build --target wheel
+	$(BIN)/ansible-builder create --file automation/execution-environment.yml --context dist/context
 
 check-sleep: $(VENV)/.installed-dev
 	tests/guest/install-packages.sh
@@ -81,3 +95,7 @@ $(VENV)/.installed: pyproject.toml | $(VENV)/bin/pip
 $(VENV)/.installed-dev: pyproject.toml | $(VENV)/bin/pip
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	@touch $@ $(VENV)/.installed
+
+$(VENV)/.installed-site: $(VENV)/.installed-dev
+	$(BIN)/pip install --quiet --editable '.[site-checks]'
+	@touch $@
