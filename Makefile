@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: collection execution-environment check-roles demo test lint docs chart benchmark campaign check-install check-sleep
+.PHONY: collection execution-environment check-roles demo test lint docs public chart benchmark campaign check-install check-sleep
 
 demo: $(VENV)/.installed
 	$(BIN)/clues demo
@@ -22,6 +22,9 @@ lint: $(VENV)/.installed-dev
 
 docs: $(VENV)/.installed
 	$(BIN)/python -m clues_engine.site.reference > docs/settings.md
+
+public: $(VENV)/.installed-dev
+	CLUES_LIST_NEW_NAMES=1 $(BIN)/pytest --quiet tests/public/test_names.py
 
 chart: $(VENV)/.installed
 	$(BIN)/python docs/chart.py

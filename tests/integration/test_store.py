@@ -45,18 +45,44 @@ def test_migrations_build_exactly_the_tables_that_the_code_expects(store):
     assert {"name", *Record.__struct_fields__} == set(schema.nodes.columns.keys())
 
 
+def rows_of(path):
+    with closing(sqlite3.connect(path)) as connection:
+        connection.row_factory = sqlite3.Row
+        tables = [row[0] for row in connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+        tables.remove("alembic_version")
+        return {name: list(map(dict, connection.execute(f'SELECT * FROM "{name}" ORDER BY rowid'))) for name in tables}
+
+
 @pytest.mark.parametrize("dump", RELEASED, ids=lambda path: path.stem)
 def test_store_of_every_released_format_opens_whole(tmp_path, dump):
     sql(tmp_path / "old.db", dump.read_text())
+    before = rows_of(tmp_path / "old.db")
     store = Store.require(f"sqlite:///{tmp_path}/old.db")
+    after = rows_of(tmp_path / "old.db")
+    for table, rows in before.items():
+        assert [{key: new[key] for key in old} for old, new in zip(rows, after[table], strict=True)] == rows
     state = store.state()
     assert {name: record.phase for name, record in state.records.items()} == {"n1": Phase.ASLEEP, "n2": Phase.FAILED}
     assert (state.records["n2"].boot_failures, state.disabled, state.control.mode) == (1, {"n1": "fans"}, Mode.PAUSED)
     assert [entry.event for entry in store.history("n1", 9)] == ["close", "stop", "power_off", "stopped"]
 
 
-def test_current_format_has_a_sample_among_the_released_ones():
+def test_current_format_has_a_sample_with_rows_in_every_table(tmp_path):
     assert RELEASED[-1].stem == schema.REVISION
+    sql(tmp_path / "old.db", RELEASED[-1].read_text())
+    assert {table for table, rows in rows_of(tmp_path / "old.db").items() if rows} == set(schema.metadata.tables)
+
+
+@pytest.mark.parametrize("dump", [each for each in RELEASED if each.stem >= "0004"], ids=lambda path: path.stem)
+def test_what_a_released_store_holds_for_reports_and_policies_is_read(tmp_path, dump):
+    sql(tmp_path / "old.db", dump.read_text())
+    store, ever = Store.require(f"sqlite:///{tmp_path}/old.db"), (0, 4e9)
+    assert (store.state().stalls, store.state().waits) == ({"8": Stall(1800000030, 1800000060)}, {"1": 1800000090})
+    assert [(each.pool, round(each.off_s)) for each in store.ledger.uses(*ever)] == [("like-n1", 120)]
+    assert [(each.job, each.delay_s) for each in store.ledger.delays(*ever)] == [("9", 42.5)]
+    assert [(each.load, each.watts) for each in store.ledger.readings(*ever)] == [(0.5, 140), (None, 9)]
+    assert store.learned() == {"like-n1": {0: b"\x00\xff\x80"}}
+    assert (list(store.memos("requests").recall()), store.last_pass().ok) == (["r1"], False)
 
 
 def test_what_is_saved_comes_back_and_text_stays_text(store):

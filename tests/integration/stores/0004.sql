@@ -13,6 +13,7 @@ CREATE TABLE delays (
 	delay_s DOUBLE NOT NULL,
 	PRIMARY KEY (id)
 );
+INSERT INTO "delays" VALUES(1,1800000060.0,'9','like-n1',42.5);
 CREATE TABLE disabled (
 	name TEXT NOT NULL,
 	note TEXT NOT NULL,
@@ -51,6 +52,7 @@ CREATE TABLE learned (
 	data BLOB NOT NULL,
 	PRIMARY KEY (pool, page)
 );
+INSERT INTO "learned" VALUES('like-n1',0,X'00FF80');
 CREATE TABLE lease (
 	id INTEGER NOT NULL,
 	token TEXT,
@@ -66,6 +68,13 @@ CREATE TABLE memos (
 	PRIMARY KEY (scope, name)
 );
 INSERT INTO "memos" VALUES('lrms:sge','n1','{}');
+INSERT INTO "memos" VALUES('lrms:sge','n2','{"disabled":["all.q"],"reason":"clues: asleep","closed_at":1800000000.0,"reported":{"arch":"lx-amd64"},"totals":{"gpu":2.0}}');
+INSERT INTO "memos" VALUES('lrms:torque','n1','{"closed_at":1800000000.0,"shown":true,"stale":true,"displaced":"new disk","facts":{"mem":"16gb"}}');
+INSERT INTO "memos" VALUES('lrms:opennebula','n1','{"id":3,"reason":"clues: asleep","closed_at":1800000000.0,"cpu":800,"memory_kb":16000000}');
+INSERT INTO "memos" VALUES('lrms:htcondor','n1','{"reason":"clues: asleep","closed_at":1800000000.0,"started_at":1799991000.0,"shared":{"cpus":8},"own":[{"name":"slot1@n1"}]}');
+INSERT INTO "memos" VALUES('hooks','01800000000000000000-0a0a-0000000','{"host":"n1","hook":"poweredoff","arguments":["n1"]}');
+INSERT INTO "memos" VALUES('requests','r1','{"need":{"id":"r1","seconds":600,"cpus":2,"memory_mb":1000,"nodes":1,"tasks":4,"requirement":"gpu"},"user":"ann","made_at":1800000000.0,"is_operators":false,"coming":["n2"],"held":["n1"]}');
+INSERT INTO "memos" VALUES('advice','7','{"Nice":["0",["-3"],1800000000.0]}');
 CREATE TABLE nodes (
 	name TEXT NOT NULL,
 	phase TEXT NOT NULL,
@@ -98,6 +107,8 @@ CREATE TABLE readings (
 	watts DOUBLE NOT NULL,
 	PRIMARY KEY (id)
 );
+INSERT INTO "readings" VALUES(1,1800000010.0,'n1','like-n1',0.5,140.0);
+INSERT INTO "readings" VALUES(2,1800000040.0,'n1','like-n1',NULL,9.0);
 CREATE TABLE site (
 	id INTEGER NOT NULL,
 	mode TEXT NOT NULL,
@@ -115,6 +126,7 @@ CREATE TABLE stalls (
 	tried_at DOUBLE NOT NULL,
 	PRIMARY KEY (job)
 );
+INSERT INTO "stalls" VALUES('8',1800000030.0,1800000060.0);
 CREATE TABLE uses (
 	at DOUBLE NOT NULL,
 	pool TEXT NOT NULL,
