@@ -13,6 +13,7 @@ from clues_engine.model.energy import Steps
 from clues_engine.model.errors import InputError
 from clues_engine.model.scheduler import SLURM
 from clues_engine.model.site import Site
+from clues_engine.model.text import count
 from clues_engine.site import cache
 from clues_engine.site.source import Source
 
@@ -78,7 +79,7 @@ def advise(
     warn(warnings)
     if outcome and not as_json:
         more = f"; run it again for {outcome.remaining:,} more" if outcome.remaining else ""
-        say([f"changed {_jobs(len(outcome.changed))}{more}"])
+        say([f"changed {count(len(outcome.changed), 'job')}{more}"])
     complain(*(outcome.errors if outcome else ()))
     return int(bool(outcome and outcome.errors))
 
@@ -116,14 +117,10 @@ def _undo(site: Site, as_json: bool) -> int:
 
 
 def undone_lines(outcome: "Outcome") -> list[str]:
-    lines = [f"put back the fields of {_jobs(len(outcome.changed))}"] if outcome.changed else []
+    lines = [f"put back the fields of {count(len(outcome.changed), 'job')}"] if outcome.changed else []
     if outcome.running:
-        lines.append(f"left the TimeLimit and Prefer of {_jobs(len(outcome.running))} that had started")
+        lines.append(f"left the TimeLimit and Prefer of {count(len(outcome.running), 'job')} that had started")
     return lines
-
-
-def _jobs(count: int) -> str:
-    return f"{count:,} job{'' if count == 1 else 's'}"
 
 
 COMMANDS = (advise,)

@@ -92,7 +92,7 @@ def nodeinfo(source: Source, as_json: bool, nodes: tuple[str, ...], xml: bool) -
         return
     from xml.etree import ElementTree
 
-    from clues_engine.cli.output import printable
+    from clues_engine.model.text import printable
 
     root = ElementTree.Element("nodes")
     for name, (row, _) in explain.facts_of(source, nodes).items():

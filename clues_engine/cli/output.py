@@ -6,10 +6,7 @@ from typing import Any
 import click
 import msgspec
 
-
-def printable(text: str) -> str:
-    """Reasons and errors quote other people's words, which must not steer the terminal."""
-    return text if text.isprintable() else "".join(char if char.isprintable() else "?" for char in text)
+from clues_engine.model.text import printable
 
 
 def say(lines: Iterable[str], *, err: bool = False) -> None:

@@ -5,7 +5,6 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
-from difflib import get_close_matches
 from typing import TypeVar
 
 from msgspec import Struct
@@ -21,6 +20,7 @@ from clues_engine.model.plan import Orders, Plan
 from clues_engine.model.reasons import Reason
 from clues_engine.model.site import Site
 from clues_engine.model.state import Control, Entry, Mode, Pages, Phase
+from clues_engine.model.text import did_you_mean
 from clues_engine.power.lending import OWNERS
 from clues_engine.store.store import LeaseHeld, Store
 
@@ -37,7 +37,7 @@ def resolve(site: Site, node_sets: Collection[str]) -> frozenset[str]:
     known = {host.node_name: host.name for host in site.hosts} | {host.name: host.name for host in site.hosts}
     names = [name for text in node_sets for name in nodeset.expand(text)]
     if unknown := [name for name in names if name not in known]:
-        near = "".join(f"; did you mean {each}?" for each in get_close_matches(unknown[0], known, n=1))
+        near = did_you_mean(unknown[0], known)
         raise InputError(f"{nodeset.fold(unknown)}: no managed host has this name{near}")
     if not names:
         raise InputError("name at least one node")

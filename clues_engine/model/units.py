@@ -1,7 +1,8 @@
-"""Durations, as people write and read them."""
+"""Units, and durations as people write and read them."""
 
 import re
 
+JOULES_PER_KWH = 3.6e6
 _SECONDS = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
     **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), 60),

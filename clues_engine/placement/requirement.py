@@ -1,11 +1,11 @@
 """A requirement string, parsed."""
 
 from collections.abc import Collection, Iterator
-from difflib import get_close_matches
 
 from msgspec import Struct
 
 from clues_engine.model.errors import InputError
+from clues_engine.model.text import did_you_mean
 from clues_engine.placement.expression import Expression, Facts, Name, holds, names_in
 
 _SHOWN = 60
@@ -62,7 +62,7 @@ class Requirement(Struct, frozen=True, kw_only=True):
     def refuse_unknown(self, known: Collection[str]) -> None:
         for each in self._names():
             if each.name not in known and not each.may_be_text:
-                near = "".join(f"; did you mean {name}?" for name in get_close_matches(each.name, known, 1, 0.4))
+                near = did_you_mean(each.name, known, 0.4)
                 raise RequirementError(self.text, each.at, f"there is no resource called {each.name}{near}")
 
     def _names(self) -> Iterator[Name]:

@@ -5,11 +5,10 @@ from math import ceil, fsum
 
 from msgspec import Struct
 
+from clues_engine.model.units import JOULES_PER_KWH
 from clues_engine.replay.fleet import Change
 from clues_engine.replay.jobs import TraceJob
 from clues_engine.replay.setup import Cluster
-
-_JOULES_PER_KWH = 3.6e6
 
 
 class Run(Struct, frozen=True, kw_only=True):
@@ -91,4 +90,4 @@ def figures(runs: Sequence[Run]) -> Figures:
 
 
 def _kwh(joules: float) -> float:
-    return round(joules / _JOULES_PER_KWH, 6)
+    return round(joules / JOULES_PER_KWH, 6)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import asdict
 
+from clues_engine.model.text import count
 from clues_engine.model.units import format_duration
 from clues_engine.replay import tune
 from clues_engine.replay.chart import amount
@@ -135,13 +136,13 @@ def _scenario_lines(scenario: Replayed, found: Figures) -> list[str]:
     mode = f"drain mode, a pass every {format_duration(interval_s)}" if interval_s else "native mode"
     return [
         *_labelled("jobs", [f"{found.jobs:,} in {format_duration(found.duration_s)}"]),
-        *_labelled("skipped", [f"{_count(skipped.total(), 'row')}: {describe_skipped(skipped)}"] if skipped else []),
+        *_labelled("skipped", [f"{count(skipped.total(), 'row')}: {describe_skipped(skipped)}"] if skipped else []),
         *_labelled("model", [f"{mode}; jobs {'share nodes' if cluster.share_nodes else 'take whole nodes'}"]),
     ]
 
 
 def _pool_words(pool: Pool) -> str:
-    shape = f"{_count(pool.cluster.nodes, 'node')} of {_count(pool.cluster.cores_per_node, 'core')}"
+    shape = f"{count(pool.cluster.nodes, 'node')} of {count(pool.cluster.cores_per_node, 'core')}"
     return f"{pool.name}, {shape}" if pool.hosts else shape
 
 
@@ -150,7 +151,7 @@ def _choice_words(choice: Choice) -> str:
         return f"forecast, budget {choice.delay_budget_s:g}s"
     if choice.idle_time_s is None:
         return "always on"
-    spares = f", {_count(choice.spare_nodes, 'spare')}" if choice.spare_nodes else ""
+    spares = f", {count(choice.spare_nodes, 'spare')}" if choice.spare_nodes else ""
     return f"timeout {format_duration(choice.idle_time_s)}{spares}"
 
 
@@ -165,9 +166,5 @@ def _energy_words(found: Figures) -> str:
 def _delay_words(found: Figures) -> str:
     return (
         f"{amount(found.mean_boot_delay_s)} s on average, {amount(found.p95_boot_delay_s)} s at the 95th percentile; "
-        f"{_count(found.delayed_jobs, 'job')} delayed"
+        f"{count(found.delayed_jobs, 'job')} delayed"
     )
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

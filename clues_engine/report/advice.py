@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from clues_engine.model.nodeset import fold
-from clues_engine.model.units import format_duration
+from clues_engine.model.units import JOULES_PER_KWH, format_duration
 from clues_engine.power.advice.counsel import Counsel, Line
 
 HEADERS = ("ORDER", "JOB", "CLASS", "MHZ", "STARTS IN", "RUNS", "SLOWER", "CHANGES")
-_JOULES_PER_KWH = 3.6e6
 
 
 def _saving(found: Counsel) -> float:
@@ -26,8 +25,8 @@ def as_json(found: Counsel) -> dict[str, Any]:
     return {
         "classes": _nodes(found),
         "jobs": [_job(order, line) for order, line in enumerate(found.lines, 1)],
-        "kwh": round(advice.schedule.joules / _JOULES_PER_KWH, 4),
-        "reference_kwh": round(advice.reference.joules / _JOULES_PER_KWH, 4),
+        "kwh": round(advice.schedule.joules / JOULES_PER_KWH, 4),
+        "reference_kwh": round(advice.reference.joules / JOULES_PER_KWH, 4),
         "saving": round(_saving(found), 4),
         "slowdown": round(advice.slowdown, 4),
         "late": _late(found),
@@ -71,7 +70,7 @@ def rows(found: Counsel, most: int | None) -> Iterator[tuple[str, ...]]:
 def summary(found: Counsel) -> Iterator[str]:
     advice = found.advice
     yield from (f"{name} is {nodes}" for name, nodes in _nodes(found).items())
-    ours, theirs = (each.joules / _JOULES_PER_KWH for each in (advice.schedule, advice.reference))
+    ours, theirs = (each.joules / JOULES_PER_KWH for each in (advice.schedule, advice.reference))
     yield (
         f"expected: {ours:,.2f} kWh against {theirs:,.2f} in Slurm's order on the fastest nodes at full speed; "
         f"saving {_saving(found):.1%}, slowdown {advice.slowdown:+.1%}"

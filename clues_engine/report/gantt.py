@@ -7,10 +7,10 @@ from math import ceil
 from string import ascii_letters
 from typing import Any
 
-from clues_engine.model.units import format_duration
+from clues_engine.model.text import count
+from clues_engine.model.units import JOULES_PER_KWH, format_duration
 from clues_engine.placement.graphs.measures import energy, resting_watts, traits
 from clues_engine.placement.graphs.problem import Problem, Schedule
-from clues_engine.report.words import count
 
 _DIGITS = 6
 _COLUMNS = 72
@@ -55,7 +55,7 @@ def _time(value: float) -> str:
 
 
 def _watt_hours(joules: float) -> str:
-    return f"{joules / 3.6e6:,.2f} kWh" if joules >= 3.6e6 else f"{joules / 3600:.2f} Wh"
+    return f"{joules / JOULES_PER_KWH:,.2f} kWh" if joules >= JOULES_PER_KWH else f"{joules / 3600:.2f} Wh"
 
 
 def summary(plan: dict[str, Any]) -> Iterator[str]:

@@ -12,13 +12,13 @@ from clues_engine.model.errors import CluesError
 from clues_engine.model.ledger import PERIOD_S
 from clues_engine.model.site import Site
 from clues_engine.model.state import Mode, Phase, Record, State
+from clues_engine.model.units import JOULES_PER_KWH
 from clues_engine.power.lifecycle import has_failed_too_often
 from clues_engine.report.history import read_history
 from clues_engine.report.reckoning import Reckoning
 from clues_engine.store.store import Store
 
 _DAY_S = 86400
-_JOULES_PER_KWH = 3.6e6
 
 
 def _gauge(name: str, meaning: str, value: float) -> Metric:
@@ -77,8 +77,8 @@ def _last_day(site: Site, now: float) -> Iterator[Metric]:
     until = now - now % PERIOD_S + PERIOD_S
     day = Reckoning(read_history(site, until - _DAY_S, until, now, UTC), site.settings, UTC).report()
     for name, meaning, value in (
-        ("energy_24h_joules", "What the nodes drew", day.energy_kwh * _JOULES_PER_KWH),
-        ("energy_saved_24h_joules", "What they saved against always-on", day.saved_kwh * _JOULES_PER_KWH),
+        ("energy_24h_joules", "What the nodes drew", day.energy_kwh * JOULES_PER_KWH),
+        ("energy_saved_24h_joules", "What they saved against always-on", day.saved_kwh * JOULES_PER_KWH),
         ("jobs_24h", "Jobs started", day.jobs),
         ("delayed_jobs_24h", "Jobs that waited for a boot", day.delayed_jobs),
         ("boot_delay_24h_mean_seconds", "The mean boot delay of all jobs", day.mean_boot_delay_s),

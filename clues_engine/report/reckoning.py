@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from clues_engine.model.site import SiteSettings
+from clues_engine.model.units import JOULES_PER_KWH
 from clues_engine.model.watts import TAURUS
 from clues_engine.report import watts
 from clues_engine.report.clock import Grid, local
@@ -19,7 +20,6 @@ from clues_engine.report.rates import mean_prices, rates_of, weekly_prices
 from clues_engine.report.words import some
 from clues_engine.store.ledger import Meter
 
-_JOULES_PER_KWH = 3.6e6
 _DELAY_EDGES_S = (0, 30, 60, 120, 180, 300, 600, 1800)
 _EVENTS = ("boots", "failed_boots", "failed_stops")
 _NODE_SECONDS = {f"{state}_node_s": name for state, name in (watts.STATES | {"work": "work_s"}).items()}
@@ -84,10 +84,10 @@ class Reckoning:
 
     def _energies(self, series: Series, blend: watts.Watts) -> dict[str, Array]:
         """In kWh, by state and in all. Always on, the same work is done and every other second is spent idle."""
-        kwh = {state: joules / _JOULES_PER_KWH for state, joules in watts.joules(series.amounts, blend).items()}
+        kwh = {state: joules / JOULES_PER_KWH for state, joules in watts.joules(series.amounts, blend).items()}
         unused = [state for state in watts.STATES if state != "busy"]
         unused_kwh = np.sum([kwh[state] for state in unused], axis=0)
-        kwh_per_watt = np.sum([series.amounts[watts.STATES[state]] for state in unused], axis=0) / _JOULES_PER_KWH
+        kwh_per_watt = np.sum([series.amounts[watts.STATES[state]] for state in unused], axis=0) / JOULES_PER_KWH
         kwh["energy"] = kwh["busy"] + unused_kwh
         kwh["always_on"] = kwh["busy"] + kwh_per_watt * blend["idle"]
         kwh["waste"] = unused_kwh - kwh_per_watt * blend["asleep"]

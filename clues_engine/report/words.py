@@ -5,6 +5,7 @@ from datetime import tzinfo
 from math import floor, log10
 from typing import Any
 
+from clues_engine.model.text import count
 from clues_engine.model.units import format_duration
 from clues_engine.report.clock import local
 from clues_engine.report.figures import Report
@@ -30,10 +31,6 @@ def money(value: float) -> str:
 def percent(part: float, whole: float) -> str:
     share = part / whole if whole else 0
     return "under 0.1%" if 0 < share < 0.0005 else f"{round(share, 3) + 0.0:.1%}"
-
-
-def count(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
 
 
 def some(names: Sequence[str]) -> str:

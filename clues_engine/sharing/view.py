@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 from clues_engine.model.errors import InputError
 from clues_engine.model.nodeset import expand
 from clues_engine.model.sharing import Member, Notice, Standing
+from clues_engine.model.text import did_you_mean
 from clues_engine.placement.choice import Ask, check
 from clues_engine.placement.expression import Facts
 from clues_engine.placement.hosts import Seen
@@ -72,7 +73,5 @@ class View:
 
 
 def _no_such(name: str, known: Collection[str]) -> InputError:
-    from difflib import get_close_matches
-
-    near = "".join(f"; did you mean {each}?" for each in get_close_matches(name, known, 1))
+    near = did_you_mean(name, known)
     return InputError(f"there is no host or cluster called {name}{near}")

@@ -3,11 +3,11 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from difflib import get_close_matches
 from math import ceil
 
 from clues_engine.model.errors import CluesError, InputError
 from clues_engine.model.nodeset import fold
+from clues_engine.model.text import did_you_mean
 from clues_engine.placement.expression import Value, holds, names_in
 from clues_engine.placement.requirement import Requirement, RequirementError, Usage
 from clues_engine.placement.resources import LOAD_INDICES
@@ -37,7 +37,7 @@ class Planner:
         queues = [each.name for each in manager.snapshot.partitions]
         for name in (order.queue or "").split(","):
             if queues and re.fullmatch(r"[\w.-]+", name) and name not in queues:
-                near = "".join(f"; did you mean {each}?" for each in get_close_matches(name, queues, 1))
+                near = did_you_mean(name, queues)
                 raise InputError(f"{manager.title} has no queue called {name}{near}")
 
     def plan(self, notes: list[str]) -> Plan:

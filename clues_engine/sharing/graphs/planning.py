@@ -1,12 +1,12 @@
 """From the site's hosts and a queue of graphs to a schedule."""
 
 from collections.abc import Callable, Sequence
-from difflib import get_close_matches
 from typing import Literal, NamedTuple
 
 from clues_engine.model.errors import InputError
 from clues_engine.model.nodeset import fold
 from clues_engine.model.sharing import Claim, Member, Standing
+from clues_engine.model.text import did_you_mean
 from clues_engine.model.units import format_duration
 from clues_engine.placement.choice import NO_BOOKINGS, Shortfall, choose
 from clues_engine.placement.graphs import lists
@@ -100,7 +100,7 @@ def _check_times(view: View, graphs: Sequence[Graph], tell: Tell) -> None:
     for graph in graphs:
         for task in graph.tasks:
             for name in (each for each in task.times_s if each not in known):
-                near = "".join(f"; did you mean {each}?" for each in get_close_matches(name, known, 1))
+                near = did_you_mean(name, known)
                 raise InputError(f"{graph.name}: task {task.id!r} has a time for {name}, no host or cluster{near}")
     if untimed := sum(task.time_s is None and not task.times_s for graph in graphs for task in graph.tasks):
         tell(f"{format_duration(USUAL_TIME_S)} is assumed for each task that has no time: {untimed:,} of them")

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from clues_engine.model.nodeset import fold
+from clues_engine.model.text import printable
 from clues_engine.site.draft import host_alias, is_host_name, literal
 from clues_engine.site.original.commands import Commands
 from clues_engine.site.original.config import Config, Note
@@ -64,7 +65,7 @@ def translate(
     lost, notes = [*config.lost, *leftovers(config)], [*config.notes, _OFF_ALREADY]
     head = ["# Written by `clues import`. Run `clues doctor` and `clues plan`, then set clues_dry_run to false."]
     for title, listed in (("Not carried over", lost), ("To check", notes)):
-        head += ["#", f"# {title}:", *(f"#   {_printable(f'{n.about}: {n.text}')}" for n in listed)] if listed else []
+        head += ["#", f"# {title}:", *(f"#   {printable(f'{n.about}: {n.text}')}" for n in listed)] if listed else []
     return Imported("\n".join([*head, *lines, ""]), list(hosts), off_limits, lost, notes)
 
 
@@ -78,7 +79,3 @@ def _groups(hosts: Mapping[str, Variables], off_limits: list[str]) -> Iterator[s
     if off_limits:
         yield from ("  children:", f"    {_DISABLED_GROUP}:  # never slept or woken", "      vars: {clues_power: none}")
         yield from ("      hosts:", *(f"        {literal(names[name])}:" for name in off_limits))
-
-
-def _printable(text: str) -> str:
-    return "".join(char if char.isprintable() else "?" for char in text)
