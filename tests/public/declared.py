@@ -118,7 +118,8 @@ def playbooks_and_roles():
     yield from (f"playbook playbooks/{path.name}" for path in (CHECKOUT / "playbooks").glob("*.yml"))
     # What a user gives with -e is named after its playbook, or after the private one that several share.
     books = list((COLLECTION / "playbooks").glob("*.yml"))
-    given = re.compile(rf"(?<![\w.])(?:{'|'.join(path.stem.lstrip('_') for path in books)})_[a-z_]+")
+    stems = "|".join(path.stem.lstrip("_") for path in books)
+    given = re.compile(rf"(?<![\w.])(?<!step: )(?:{stems})_[a-z_]+")
     yield from (f"playbook -e {name}" for path in books for name in given.findall(path.read_text()))
     for role in (COLLECTION / "roles").iterdir():
         spec = yaml.load((role / "meta/argument_specs.yml").read_text(), yaml.CSafeLoader)["argument_specs"]["main"]
