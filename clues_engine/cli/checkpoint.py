@@ -51,11 +51,11 @@ def plan(as_json: bool, file: Path, margin: str) -> None:
     """Choose which jobs in a file to save before its deadline, and when to start each. Touches nothing."""
     from clues_engine.checkpoint import planner
     from clues_engine.report import images
-    from clues_engine.site.lending_values import share
+    from clues_engine.site.amounts import margin as parse_margin
     from clues_engine.site.problem_file import read_problem
 
     jobs, bandwidth, deadline_s = read_problem(file)
-    steps = planner.plan(jobs, bandwidth, deadline_s * (1 - options.parsed("--margin", margin, share)))
+    steps = planner.plan(jobs, bandwidth, deadline_s * (1 - options.parsed("--margin", margin, parse_margin)))
     document = images.plan_json(jobs, steps, planner.bound(jobs, bandwidth, deadline_s))
     if as_json:
         say_json(document)
@@ -147,7 +147,7 @@ def prune(source: Source, check: bool, as_json: bool) -> None:
 def calibrate(source: Source, as_json: bool, size: str, writers: int) -> None:
     """Measure how fast the store takes images from 1, 2, 4, ... awake nodes, and print the inventory's lines."""
     from clues_engine.report import images
-    from clues_engine.site.lending_values import megabytes
+    from clues_engine.site.amounts import megabytes
 
     if (size_mb := options.parsed("--size", size, megabytes)) < 1:
         raise InputError(f"--size cannot be {size!r}: less than 1M would measure only the login")

@@ -45,7 +45,8 @@ def steps_of(text: str | None) -> Steps:
 
 
 def settings_with(settings: EnergySettings, limit: str | None, cap: str | None = None) -> EnergySettings:
-    from clues_engine.site.energy_settings import power_cap, share
+    from clues_engine.site.amounts import share
+    from clues_engine.site.energy_settings import power_cap
 
     if limit:
         settings = replace(settings, slowdown_limit=options.parsed("--slowdown-limit", limit, share))
@@ -53,7 +54,7 @@ def settings_with(settings: EnergySettings, limit: str | None, cap: str | None =
 
 
 def _mix(text: str) -> tuple[tuple[float, float], ...]:
-    from clues_engine.site.energy_settings import share
+    from clues_engine.site.amounts import share
     from clues_engine.site.values import pairs
 
     mix = tuple((share(bound), share(part)) for bound, part in pairs(text, "0.1=40%,1=20%"))

@@ -65,7 +65,7 @@ def seconds(option: str, text: str) -> float:
 
 
 def size_mb(option: str, text: str) -> int:
-    from clues_engine.site.lending_values import megabytes
+    from clues_engine.site.amounts import megabytes
 
     return min(MOST, ceil(options.parsed(option, text, megabytes)))
 

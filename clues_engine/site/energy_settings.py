@@ -8,15 +8,15 @@ from typing import Any
 from clues_engine.model.energy import Frequencies, Profile
 from clues_engine.placement.energy.gears import fit_cpu_bound
 from clues_engine.site import values
+from clues_engine.site.amounts import NUMBER, share
 from clues_engine.site.setting import Scope, Setting
 
 _SITE, _HOST = Scope.SITE, Scope.HOST
-_NUMBER = r"(\d{1,9}(?:\.\d*)?|\.\d+)"
 _LEAST_MHZ, _MOST_MHZ = 100, 20_000
 
 
 def megahertz(value: object) -> int:
-    found = re.fullmatch(rf"{_NUMBER}\s*(?:([mg])hz)?", str(value).strip().lower())
+    found = re.fullmatch(rf"{NUMBER}\s*(?:([mg])hz)?", str(value).strip().lower())
     mhz = round(float(found[1]) * (1000 if found[2] == "g" else 1)) if found else 0
     if not _LEAST_MHZ <= mhz <= _MOST_MHZ:
         raise ValueError(f"{value} is no frequency; write MHz, such as 2300, or 2.3GHz")
@@ -30,14 +30,6 @@ def _frequencies(value: object) -> Frequencies:
     return tuple(sorted(pairs, reverse=True))
 
 
-def share(value: object) -> float:
-    """A bare number above 1 is more likely a percentage that lost its sign."""
-    found = re.fullmatch(rf"{_NUMBER}\s*(%?)", str(value).strip())
-    if not found or (not found[2] and float(found[1]) > 1):
-        raise ValueError("write a percentage such as 5%, or a share from 0 to 1")
-    return float(found[1]) / (100 if found[2] else 1)
-
-
 def _up_to_all(value: object) -> float:
     if (found := share(value)) > 1:
         raise ValueError("write a share from 0 to 1")
@@ -45,7 +37,7 @@ def _up_to_all(value: object) -> float:
 
 
 def power_cap(value: object) -> float:
-    found = re.fullmatch(rf"{_NUMBER}\s*(?:([kM]?)[Ww])?", str(value).strip().replace("KW", "kW"))
+    found = re.fullmatch(rf"{NUMBER}\s*(?:([kM]?)[Ww])?", str(value).strip().replace("KW", "kW"))
     if not found or not float(found[1]):
         raise ValueError("write watts, such as 9000 or 9kW")
     return float(found[1]) * {"k": 1e3, "M": 1e6}.get(found[2], 1)

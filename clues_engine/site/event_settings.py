@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from clues_engine.model.hook import Hook
 from clues_engine.site import values
-from clues_engine.site.lending_values import megabytes
+from clues_engine.site.amounts import megabytes
 from clues_engine.site.setting import Scope, Setting
 
 # A pass must end within its lease.

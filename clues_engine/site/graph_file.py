@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from clues_engine.model.errors import InputError
 from clues_engine.placement.graphs.graph import Graph, Task, graph_of, refuse_beyond_limits
 from clues_engine.site import plain_yaml, values, wfformat
+from clues_engine.site.amounts import megabytes
 from clues_engine.site.graph_settings import brief_duration
-from clues_engine.site.lending_values import megabytes
 
 _MOST_BYTES = 1 << 29
 _LONGEST_ID = 1000

@@ -3,7 +3,7 @@
 import re
 
 from clues_engine.site import values
-from clues_engine.site.lending_values import rate
+from clues_engine.site.amounts import rate
 from clues_engine.site.setting import Scope, Setting
 
 

@@ -1,6 +1,6 @@
 """The settings of workstations and checkpoints: two sections of the table in `settings`."""
 
-from clues_engine.site import lending_values, values
+from clues_engine.site import amounts, lending_values, values
 from clues_engine.site.setting import Scope, Setting
 
 _SITE, _POOL, _HOST, _SECRET = Scope.SITE, Scope.POOL, Scope.HOST, Scope.SECRET
@@ -68,9 +68,7 @@ CHECKPOINTS = {
     "clues_checkpoint_interval": Setting(
         _HOST, values.positive_duration, "(never)", "How often a job that names no interval of its own is saved."
     ),
-    "clues_checkpoint_rate_limit": Setting(
-        _HOST, lending_values.rate, "(none)", "The most that one transfer may take."
-    ),
+    "clues_checkpoint_rate_limit": Setting(_HOST, amounts.rate, "(none)", "The most that one transfer may take."),
     "clues_criu": Setting(_HOST, values.absolute_path, "(on `PATH`)", "Where CRIU is on the node."),
     "clues_checkpoint_bandwidth": Setting(
         _SITE,
@@ -84,9 +82,9 @@ CHECKPOINTS = {
         "(none)",
         "The share of that rate that is left as the writers' total size grows: `[1G = 1, 20G = 0.6]`.",
     ),
-    "clues_link_speed": Setting(_HOST, lending_values.rate, "(no limit)", "The host's own link, such as `100Mbit/s`."),
+    "clues_link_speed": Setting(_HOST, amounts.rate, "(no limit)", "The host's own link, such as `100Mbit/s`."),
     "clues_checkpoint_margin": Setting(
-        _SITE, lending_values.share, "10%", "The share of the time left that a release does not plan with."
+        _SITE, amounts.margin, "10%", "The share of the time left that a release does not plan with."
     ),
     "clues_consolidate": Setting(
         _POOL,

@@ -1,6 +1,5 @@
 """Parsers for the settings of lending and checkpoints. Each raises ValueError with the remedy."""
 
-import math
 import re
 from collections.abc import Mapping
 from datetime import datetime, timedelta
@@ -8,14 +7,13 @@ from typing import NamedTuple
 
 from clues_engine.model.lending import Stretch
 from clues_engine.site import values
+from clues_engine.site.amounts import NUMBER, megabytes, rate
 
 _DAY = r"(\d{4})-(\d\d?)-(\d\d?)"
 _CLOCK = r"(\d\d?):(\d\d)(?::(\d\d))?"
 _MOMENT = re.compile(rf"{_DAY}(?:[ T]{_CLOCK})?")
 _HOURS = re.compile(rf"({_DAY}) (\d\d?:\d\d) ?- ?(\d\d?:\d\d)")
 _FORMS = "write it like 2026-12-24, 2026-12-24 13:00-18:00, or 2026-12-24 13:00 .. 2027-01-02 07:00"
-_MB = {"": 1, "k": 1e-3, "m": 1, "g": 1e3, "t": 1e6}
-_NUMBER = r"(\d{1,12}(?:\.\d*)?|\.\d+)"
 
 
 class Dated(NamedTuple):
@@ -76,33 +74,9 @@ def place(value: object) -> str | None:
 
 
 def load(value: object) -> float:
-    if not re.fullmatch(_NUMBER, str(value).strip()) or not float(str(value)):
+    if not re.fullmatch(NUMBER, str(value).strip()) or not float(str(value)):
         raise ValueError("write a number of CPUs above zero, such as 0.3")
     return float(str(value))
-
-
-def share(value: object) -> float:
-    found = re.fullmatch(rf"{_NUMBER} ?(%?)", str(value).strip())
-    if not found or (part := float(found[1]) / (100 if found[2] else 1)) >= 1:
-        raise ValueError("write a share below 100%, such as 15%")
-    return part
-
-
-def megabytes(value: object) -> float:
-    if not (found := re.fullmatch(rf"{_NUMBER} ?([kmgt]?)b?", str(value).strip().lower())):
-        raise ValueError("write a size such as 500M or 12G")
-    return float(found[1]) * _MB[found[2]]
-
-
-def rate(value: object) -> float:
-    """In MB/s. Links are sold in bits and disks in bytes, so a unit that could be either is refused."""
-    found = re.fullmatch(rf"{_NUMBER} ?(?:([kKMG])(B|bit)(?:/s)?|([kKMG])(b)ps)?", str(value).strip())
-    mb_s = found and float(found[1]) * _MB[(found[2] or found[4] or "").lower()] / (
-        1 if found[3] == "B" or not (found[3] or found[5]) else 8
-    )
-    if not mb_s or not math.isfinite(mb_s):
-        raise ValueError("write a rate above zero, such as 110MB/s or 1Gbit/s; a bare number is MB/s")
-    return mb_s
 
 
 def rates(value: object) -> tuple[float, ...]:

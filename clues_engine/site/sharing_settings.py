@@ -11,7 +11,7 @@ from clues_engine.placement.parser import parse
 from clues_engine.placement.requirement import RequirementError
 from clues_engine.placement.resources import ALIASES, LOAD_INDICES, STATIC
 from clues_engine.site import values
-from clues_engine.site.lending_values import megabytes
+from clues_engine.site.amounts import megabytes
 from clues_engine.site.setting import Scope, Setting
 
 _SITE, _HOST = Scope.SITE, Scope.HOST

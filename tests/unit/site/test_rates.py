@@ -1,6 +1,6 @@
 import pytest
 
-from clues_engine.site import values
+from clues_engine.site import report_settings
 
 
 @pytest.mark.parametrize(
@@ -17,13 +17,13 @@ from clues_engine.site import values
     ],
 )
 def test_tariff_is_the_same_however_it_is_written(written):
-    bands = [(band.hours, len(band.windows), band.price) for band in values.tariff(written)]
+    bands = [(band.hours, len(band.windows), band.price) for band in report_settings.tariff(written)]
     assert bands == [("Mon-Fri 08:00-22:00", 5, 0.28), ("Sat, Sun", 2, 0.12)]
 
 
 def test_hours_may_touch_and_may_overlap_at_one_price():
-    assert len(values.tariff("Mon-Fri 8-22 = 0.3; 22-8 = 0.1; Sat-Sun = 0.1")) == 3
-    assert values.tariff("none") == ()
+    assert len(report_settings.tariff("Mon-Fri 8-22 = 0.3; 22-8 = 0.1; Sat-Sun = 0.1")) == 3
+    assert report_settings.tariff("none") == ()
 
 
 @pytest.mark.parametrize(
@@ -45,21 +45,21 @@ def test_hours_may_touch_and_may_overlap_at_one_price():
 )
 def test_tariff_that_could_be_misread_is_refused(written, words):
     with pytest.raises(ValueError, match=words):
-        values.tariff(written)
+        report_settings.tariff(written)
 
 
 @pytest.mark.parametrize("written", ["230g", "230 G", "0.23kg", "230 g/kWh", "230 gCO2eq/kWh", "0.23 kg CO₂e per kWh"])
 def test_carbon_factor_is_read_in_grams_or_kilograms(written):
-    assert values.carbon_factor(written) == 0.23
+    assert report_settings.carbon_factor(written) == 0.23
 
 
 @pytest.mark.parametrize(
     ("parse", "written"),
     [
-        *((values.carbon_factor, each) for each in (230, 0.23, "230kg", "-1g", "230 kg/MWh", "0,23kg")),
-        *((values.price, each) for each in ("21c", "0.21 EUR", "inf", True, (0, 21))),
-        *((values.pue, each) for each in (0.7, 140, "1,4")),
-        *((values.currency, each) for each in ("0.21", "EUR # euros", False)),
+        *((report_settings.carbon_factor, each) for each in (230, 0.23, "230kg", "-1g", "230 kg/MWh", "0,23kg")),
+        *((report_settings.price, each) for each in ("21c", "0.21 EUR", "inf", True, (0, 21))),
+        *((report_settings.pue, each) for each in (0.7, 140, "1,4")),
+        *((report_settings.currency, each) for each in ("0.21", "EUR # euros", False)),
     ],
 )
 def test_rate_in_a_doubtful_unit_is_refused(parse, written):
