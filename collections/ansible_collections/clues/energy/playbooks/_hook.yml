@@ -2,7 +2,7 @@
 # A hook that is a task file. It has a run of its own, so that nothing in the file can end or hold up the pass.
 
 - name: Run a hook's tasks
-  hosts: "{{ _clues_calls | list }}"
+  hosts: "{{ _clues_calls | default(['!all']) | list }}"
   gather_facts: false
   strategy: ansible.builtin.free
   vars:
