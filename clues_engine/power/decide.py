@@ -1,7 +1,6 @@
 """From site, snapshot, state and time to a plan."""
 
 from collections import defaultdict
-from functools import partial
 
 from msgspec.structs import replace
 
@@ -10,24 +9,21 @@ from clues_engine.model.nodeset import fold
 from clues_engine.model.plan import Actions, Fate, Moment, Orders, Plan
 from clues_engine.model.reasons import Reason
 from clues_engine.model.site import Power, Site
-from clues_engine.model.state import Control, Mode, Pages, Phase, State
+from clues_engine.model.state import Control, Mode, Phase, State
 from clues_engine.model.units import format_duration
-from clues_engine.model.wish import Answer
 from clues_engine.power import explain, lending, runs, vetoes
 from clues_engine.power.actions import Wishes, to_actions
 from clues_engine.power.capacity import Tier
 from clues_engine.power.consolidation import node_to_empty
 from clues_engine.power.draw import Headroom
-from clues_engine.power.eligibility import overlaps
-from clues_engine.power.hours import keeps_awake
 from clues_engine.power.placing import Placing
-from clues_engine.power.policy import Timeout
-from clues_engine.power.pools import Standing, pools_of, spares, standings
+from clues_engine.power.pools import pools_of
 from clues_engine.power.survey import Survey
 from clues_engine.power.tally import tally
 from clues_engine.power.upkeep import Chore, chores, goes_on_despite
 from clues_engine.power.view import View
 from clues_engine.power.waits import Waits
+from clues_engine.power.wanting import Wanting
 
 _ORDERED_ASLEEP = Fate(Reason.ORDERED, "to sleep")
 _NO_ORDERS = Orders()
@@ -73,10 +69,8 @@ class _Decision:
         self._placing = placing = Placing(site, self._by_node, self._chores, self._context, state)
         self._tiers, self._capacity, self._demand = placing.tiers, placing.capacity, placing.demand
         self._waits = Waits(snapshot, self._demand.jobs, state, moment.at)
+        self._wanting = Wanting(self._views, self._context, placing, self._waits, state.learned, moment)
         self._fates: dict[str, Fate] = {}
-        self._answers: dict[str, Answer] = {}
-        self._learned: dict[str, Pages] = {}
-        self._policy_notes: dict[str, str] = {}
         self._wake: dict[str, str] = {}
         self._sleep: dict[str, str] = {}
         self._open: dict[str, str] = {}
@@ -100,68 +94,11 @@ class _Decision:
     def _hands_off(self, view: View) -> Fate | None:
         return vetoes.hands_off(view, self._context)
 
-    def _want(self, node_name: str, fate: Fate) -> None:
-        if (view := self._by_node.get(node_name)) and view.is_lent:
-            self._context.wanted.setdefault(view.host.name, fate)
-
-    def want_awake(self) -> None:
-        """Gather every reason for a node to be awake, the most urgent first."""
-        settings, now, capacity = self._site.settings, self._moment.at, self._capacity
-        self._context.wanted.update((name, vetoes.ORDERED_AWAKE) for name in self._views if name in self._orders.wake)
-        for index, fate in self._demand.claims.items():
-            # Slurm wakes exactly what it allocates, which beats our guess.
-            if index not in capacity.self_waking or self._tiers[capacity.names[index]] < Tier.ASLEEP:
-                self._want(capacity.names[index], fate)
-        if self._orders.wishes:
-            self._grant_wishes()
-        for name in filter(self._views.__contains__, self._calls.wanted):
-            self._want(self._views[name].node.name, self._calls.wanted[name])
-        for each in self._snapshot.reservations:
-            asked = settings.wake_for_maintenance if each.maintenance else settings.wake_for_reservations
-            if asked and not each.floating and overlaps(each, now, now + settings.wake_ahead_s):
-                for name in each.nodes:
-                    self._want(name, Fate(Reason.RESERVATION, each.name))
-        for view in self._in_phase(Phase.AWAKE, Phase.ASLEEP, Phase.FAILED):
-            if view.host.lending and lending.is_due_for_owner(view, now, settings.wake_ahead_s):
-                self._context.wanted.setdefault(view.host.name, Fate(Reason.FOR_OWNER))
-        reserved = self._demand.eligibility.reserved(now, now)
-        for name, pool in self._pools.items():
-            self._follow_policy(name, pool, standings(pool, capacity, reserved, self._demand.claims))
-
-    def _grant_wishes(self) -> None:
-        from clues_engine.power.wishes import Granting
-
-        room_for = partial(self._placing.apart, names={name: name for name in self._capacity.names})
-        granting = Granting(self._snapshot, self._by_node, room_for, self._site.settings, self._moment.at)
-        granting.answer(self._orders.wishes)
-        self._answers = granting.answers
-        for name, fate in granting.wanted.items():
-            self._want(name, fate)
-
-    def _follow_policy(self, name: str, pool: list[View], usable: list[Standing]) -> None:
-        settings, context = pool[0].host.pool_settings, self._context
-        advice, spare = Timeout(settings.idle_time_s, settings.spare_nodes).advice, Fate(Reason.SPARE, name)
-        if settings.delay_budget_s:
-            from clues_engine.power.forecast.live import consult
-
-            pages = self._state.learned.get(name, {})
-            answer = consult(pool, usable, self._snapshot, self._demand.jobs, self._waits, pages, self._moment)
-            self._learned |= {name: answer.pages} if answer.pages else {}
-            self._policy_notes |= dict.fromkeys((view.host.name for view in pool), answer.note)
-            advice = answer.advice
-            if advice.spare_nodes > settings.spare_nodes:
-                spare = Fate(Reason.FORECAST, answer.note)
-        context.idle_time_s |= dict.fromkeys((view.host.name for view in pool), advice.idle_time_s)
-        if keeps_awake(settings, self._moment, self._site.settings.wake_ahead_s):
-            for view in pool:
-                self._want(view.node.name, Fate(Reason.KEEP_AWAKE, name))
-        elif (nodes := max(advice.spare_nodes, settings.spare_nodes)) or settings.spare_cpus:
-            due = {view.host.name for view in pool if not vetoes.against_sleep(view, context)}
-            for view in spares(usable, nodes, settings.spare_cpus, due, context.boots):
-                self._want(view.node.name, spare)
-
     def _in_phase(self, *phases: Phase) -> list[View]:
         return [view for view in self._views.values() if view.record.phase in phases]
+
+    def want_awake(self) -> None:
+        self._wanting.gather(self._calls.wanted, self._pools)
 
     def wake(self) -> None:
         # Dry-run nodes have slots of their own, so that they never crowd out real ones.
@@ -299,7 +236,7 @@ class _Decision:
                     self._calls.wanted[host.name] if host.name in unseen else explain.unseen_fate(host, self._snapshot)
                 )
 
-        for name, note in self._policy_notes.items():
+        for name, note in self._wanting.policy_notes.items():
             if (fate := fates[name]).reason in (Reason.IDLE, Reason.NOT_IDLE_LONG_ENOUGH, Reason.NOT_NEEDED):
                 fates[name] = Fate(fate.reason, f"{fate.detail}; {note}".removeprefix("; "))
 
@@ -325,13 +262,13 @@ class _Decision:
             fates=fates,
             pools={view.host.name: name for name, pool in self._pools.items() for view in pool},
             jobs=self._demand.jobs,
-            answers=self._answers,
+            answers=self._wanting.answers,
             refused_claims=self._calls.refused,
             standings=runs.standings(self._views, (*actions.sleep, *actions.stop_again, *actions.cut), self._context),
             records={name: view.record for name, view in self._views.items()},
             entries=tuple(self._survey.entries),
             stalls=self._demand.stalls,
-            learned=self._learned,
+            learned=self._wanting.learned,
             tally=tally(self._pools, self._snapshot, self._waits, self._state.observed_at, self._moment.at),
             control=self._context.control,
             warnings=explain.warnings(fates, self._views, self._context, strays, held_by_dry_run),
