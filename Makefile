@@ -37,6 +37,7 @@ benchmark: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/bmc.py
 	$(BIN)/python benchmarks/latency.py
 	$(BIN)/python benchmarks/replay.py
+	$(BIN)/python benchmarks/report.py
 	$(BIN)/python benchmarks/forecast.py
 	$(BIN)/python benchmarks/checkpoint_plan.py
 	$(BIN)/python benchmarks/release.py
