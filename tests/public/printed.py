@@ -117,6 +117,9 @@ def _operating(heard):
         heard.json(command, "-i hosts n1")
     for command in ("plan", "status", "restore", "pause", "resume"):
         heard.json(command)
+    for command in ("poweron n1", "poweroff n1", "restore"):
+        verb, _, nodes = command.partition(" ")
+        heard.json(verb, f"-i hosts --check {nodes}")
     heard.json("why", "-i hosts --job 7")
     heard.json("native setup", "-i hosts --check programs")
     heard.json("prime", "-i hosts jobs.swf")
