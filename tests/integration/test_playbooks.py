@@ -33,7 +33,7 @@ def test_node_that_is_ordered_to_sleep_is_brought_back_by_restore(site):
 
 @slow
 def test_check_mode_says_what_would_be_done_and_touches_nothing(site):
-    assert play(site, "sleep", "--check", "-e", "order_nodes=n[1-2]")["sleep"] == ["n1", "n2"]
+    assert play(site, "sleep", "--check", "-e", "order_nodes='n[1-{{ 1 + 1 }}]'")["sleep"] == ["n1", "n2"]
     for name in ("reconcile", "restore"):
         assert play(site, name, "--check")["woken"] == []
     assert play(site, "report", "--check", "-e", f"report_output={site.folder}/page.html")["errors"] == []

@@ -72,6 +72,8 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         if step in fitting.STEPS:
             return self._fit(step, task_vars)
         door.unlock_store(task_vars)
+        options = {name: self._templar.template(task_vars[name]) for name in door.OPTIONS if name in task_vars}
+        task_vars = {**task_vars, **options}
         match step:
             case "begin" | "begin_release":
                 return door.begin(task_vars, check=check, release=step == "begin_release")

@@ -28,6 +28,8 @@ from clues_engine.site.rendering import shared_templates
 from clues_engine.site.values import positive_duration
 from clues_engine.store.store import LeaseHeld, Store
 
+OPTIONS = ("order_nodes", "order_wait", "release_delay", "report_since", "report_until", "report_output")
+
 _T = TypeVar("_T")
 
 
@@ -90,8 +92,8 @@ def begin(task_vars: Mapping[str, Any], *, check: bool, release: bool) -> dict[s
 
 
 def option(task_vars: Mapping[str, Any], name: str, parse: Callable[[Any], _T]) -> _T | None:
-    """One of the playbook's own variables. An empty one, as a survey sends it, is not set."""
-    value = task_vars["hostvars"][task_vars["inventory_hostname"]].get(name, task_vars.get(name))
+    """One of OPTIONS, the playbooks' own variables. An empty one, as a survey sends it, is not set."""
+    value = task_vars.get(name)
     try:
         return None if value in (None, "") else parse(value)
     except ValueError as error:

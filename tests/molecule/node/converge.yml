@@ -1,0 +1,6 @@
+---
+- name: Prepare the node
+  hosts: n1
+  gather_facts: false
+  roles:
+    - clues.energy.node
