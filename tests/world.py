@@ -66,7 +66,7 @@ class World:
         self.wait(0)
 
     def lose_store(self):
-        Path(self.store.name).unlink()
+        Path(self.site.settings.state_url.removeprefix("sqlite:///")).unlink(missing_ok=True)
 
     @property
     def store(self):

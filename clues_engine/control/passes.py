@@ -8,7 +8,7 @@ from collections.abc import Callable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from clues_engine.control import hooks, log, runs, wishes
+from clues_engine.control import clock, hooks, log, runs, wishes
 from clues_engine.control.advice_pass import advise_if_due
 from clues_engine.control.gate import Gate
 from clues_engine.control.loans import hand_back, note_emptying
@@ -55,6 +55,7 @@ def begin(site: Site, orders: Orders, pid: int, clock_offset_s: float = 0) -> tu
     store = Store.create(site.settings.state_url)
     token = store.acquire(pid)
     try:
+        clock.follow(store, token)
         outlook = observe(site, store, orders, clock_offset_s, token)
         calls, records = hooks.noticed(site, outlook)
         if kept_s := site.settings.history_retention_s:

@@ -16,10 +16,10 @@ from clues_engine.power.native import Follower, as_managed, stuck_nodes
 from clues_engine.power.view import View
 
 _NEW = Record()
-_TIMES = ("since", "answered_at", "powered_at", "stopped_at", "awake_since", "idle_since", "failed_at")
+TIMES = ("since", "answered_at", "powered_at", "stopped_at", "awake_since", "idle_since", "failed_at")
 _OTHERS = "someone else's doing"
 # The times of one pass's steps may run a little ahead of the next pass's; more than this is a clock set back.
-_CLOCK_SLACK_S = 5
+CLOCK_SLACK_S = 5
 # Of twice the scheduler's time-out.
 _STALE_SHARE = 0.6
 
@@ -125,13 +125,14 @@ class Survey:
             self._move(view, Event.FOUND_UP, **known)
         elif not node.is_heard():
             self._move(view, Event.FOUND_ASLEEP, **known)
-        elif (node.daemon_started_at or 0) > marked_at:
+        elif marked_at < (node.daemon_started_at or 0) <= self._now + CLOCK_SLACK_S:
             # It has booted since it was closed, and goes the way of any node that comes up, health check included.
+            # A start in the future tells only of a clock that was set back.
             known["daemon_started_at"] = None
             self._move(view, Event.FOUND_ASLEEP, **known)
         else:
-            self._move(view, Event.FOUND_STOPPING, **known)
-            view.record = replace(view.record, since=marked_at)
+            # However old its mark is, its stop may have been sent a moment ago, so the time-out starts now.
+            self._move(view, Event.FOUND_STOPPING, **known | {"stopped_at": self._now})
 
     def _stopping(self, view: View) -> None:
         host, node, record = view.host, view.node, view.record
@@ -198,5 +199,5 @@ def _not_after(record: Record, now: float) -> Record:
     """After the clock is set back, timers start again rather than wait for it to catch up."""
     if record is _NEW:
         return record
-    ahead = {name: now for name in _TIMES if (getattr(record, name) or 0) > now + _CLOCK_SLACK_S}
+    ahead = {name: now for name in TIMES if (getattr(record, name) or 0) > now + CLOCK_SLACK_S}
     return replace(record, **ahead) if ahead else record

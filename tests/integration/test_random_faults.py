@@ -1,4 +1,4 @@
-"""Seeded runs of whole passes under random faults. CLUES_FAULT_SEEDS makes the campaign longer."""
+"""Native mode and workstations under random faults. CLUES_FAULT_SEEDS makes it longer."""
 
 import os
 import random
@@ -14,10 +14,10 @@ from tests.builders import HOUR, NOW
 from tests.native_world import NativeWorld
 from tests.world import METHODS, WOL, Killed, World, kill, on
 
-SEEDS = int(os.environ.get("CLUES_FAULT_SEEDS", 4))
+SEEDS = int(os.environ.get("CLUES_FAULT_SEEDS", 1))
 
 
-def disturb(world, chance, taken, kinds=9):
+def disturb(world, chance, kinds):
     name = chance.choice(list(world.machines))
     machine = world.machines[name]
     match kind if (kind := chance.randrange(14)) < kinds else None:
@@ -33,13 +33,6 @@ def disturb(world, chance, taken, kinds=9):
             )
         case 6 if chance.random() < 0.3:
             world.lose_store()
-        case 8 if chance.random() < 0.3:
-            for each in world.machines:  # the scheduler restarts
-                if world.node(each).closed:
-                    world.change(each, responding=True, daemon_started_at=None)
-        case 7 if not taken:
-            world.change(name, closed=True, ours=False, reason="repair")
-            taken[name] = len(world.calls)
 
 
 def step(world, chance):
@@ -50,7 +43,7 @@ def step(world, chance):
     assert not world.lost_jobs
 
 
-def settle(world, taken=()):
+def settle(world):
     """The administrator mends what was broken, and unplugs what hangs."""
     world.before_call = world.after_call = on(None, None)
     world.one_pass()
@@ -62,31 +55,12 @@ def settle(world, taken=()):
         world.resume()
         world.run(900, every=60)
     for _ in range(40):
-        if not world.jobs() and world.powered() <= set(taken):
+        if not world.jobs() and not world.powered():
             break
         world.run(600, every=60)
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
-def test_no_job_is_lost_and_the_cluster_settles_once_faults_stop(tmp_path, seed):
-    chance, taken = random.Random(seed), {}
-    hosts = {f"n{number}": dict(chance.choice(list(METHODS.values()))) for number in range(1, 6)}
-    for fields in hosts.values():
-        fields["hard_off"] = fields.get("reads_power", True) and chance.random() < 0.5
-    world = World(
-        tmp_path, list(hosts), hosts=hosts, idle_time_s=chance.choice([0, 60]), max_booting=2, boot_timeout_s=200
-    )
-    for _ in range(150):
-        step(world, chance)
-        disturb(world, chance, taken)
-    settle(world, taken)
-    assert not world.lost_jobs and not world.jobs() and world.powered() <= taken.keys()
-    for name, calls_before in taken.items():
-        assert world.node(name).reason == "repair"
-        assert not [call for call in world.calls[calls_before:] if call[1] == name]
-
-
-@pytest.mark.parametrize("seed", range(SEEDS // 3))
 def test_in_native_mode_too_no_job_is_lost_and_every_job_runs_once_faults_stop(tmp_path, seed):
     chance = random.Random(seed)
     hosts = {
@@ -96,12 +70,12 @@ def test_in_native_mode_too_no_job_is_lost_and_every_job_runs_once_faults_stop(t
     world = NativeWorld(tmp_path, list(hosts), hosts=hosts, idle_time_s=chance.choice([0, 60]))
     for _ in range(120):
         step(world, chance)
-        disturb(world, chance, {}, kinds=6)
+        disturb(world, chance, kinds=6)
     settle(world)
     assert not world.lost_jobs and not world.jobs()
 
 
-@pytest.mark.parametrize("seed", range(SEEDS // 3))
+@pytest.mark.parametrize("seed", range(SEEDS))
 def test_workstation_is_never_opened_without_its_guard_nor_stopped_under_its_owner(tmp_path, seed):
     chance, ends_at = random.Random(seed), NOW + HOUR
     lending = Lending(
@@ -119,7 +93,7 @@ def test_workstation_is_never_opened_without_its_guard_nor_stopped_under_its_own
                 assert machine.guarded_until == ends_at and began_at < ends_at - 600 and name not in in_use
             if chance.random() < 0.05 and machine.is_up(world.now):
                 machine.owner = None if machine.owner else "ana is using it"
-        disturb(world, chance, {}, kinds=7)
+        disturb(world, chance, kinds=7)
     world.before_call = world.after_call = on(None, None)
     world.run(120)
     assert all(world.node(name).closed and world.record(name).phase is not Phase.AWAKE for name in hosts)

@@ -1,0 +1,28 @@
+"""What the campaign has found, each in its shortest form."""
+
+import pytest
+
+from tests.builders import HOUR
+from tests.campaign.rough_world import RoughWorld
+from tests.world import METHODS
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(("jump_s", "loses_store"), [(HOUR, False), (HOUR, True), (-24 * HOUR, True)])
+@pytest.mark.parametrize("ours_alone", [False, True])
+def test_node_that_is_shutting_down_is_not_reopened_when_the_clock_jumps(
+    tmp_path, method, jump_s, loses_store, ours_alone
+):
+    with RoughWorld(tmp_path, ["n1"], idle_time_s=0, **METHODS[method]).running() as world:
+        world.rough_pass()
+        assert world.machines["n1"].off_at
+        if ours_alone:
+            world.skew_s = jump_s
+        else:
+            world.jump(jump_s)
+        if loses_store:
+            world.lose_store()
+        for _ in range(3):
+            world.wait(6)
+            world.rough_pass()
+            assert world.node("n1").closed
