@@ -81,6 +81,7 @@ class Gate:
         )
         in_use = runs.objections(self._work.settings, nodes, time.time())
         safe = [name for name in held if not _objection(nodes[name]) and name not in in_use]
+        self._renew_marks({name: nodes[name] for name in safe})
         with journal.writing():
             for name, node in nodes.items():
                 if name in safe:
@@ -92,6 +93,18 @@ class Gate:
                 elif node.ours and journal[name].phase is Phase.CLOSING:
                     journal.move(name, Event.CALLED_OFF, _objection(node) or in_use.get(name) or node.state)
         return safe
+
+    def _renew_marks(self, nodes: Mapping[str, Node]) -> None:
+        """With the store lost, a daemon younger than our mark proves a node to be up. That must not outlive a stop."""
+        booted = [
+            name
+            for name, node in nodes.items()
+            if node.ours and not node.saving and node.reason_at and (node.daemon_started_at or 0) > node.reason_at
+        ]
+        if booted:
+            with self._journal.writing():
+                pass  # A pass that has lost its lease stops here.
+            self._managers.close(self._hosts(booted), _REASON)
 
     def _take_answers(self, answers: Mapping[str, Outcome]) -> set[str]:
         journal = self._journal

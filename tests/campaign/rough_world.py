@@ -55,7 +55,9 @@ class RoughWorld(World):
 
         stand_ins = {
             "read": lambda _, expected=(): own.read(),
-            "close": lambda _, names, reason: own._change(names, closed=True, ours=True, reason=reason),
+            "close": lambda _, names, reason: own._change(
+                names, closed=True, ours=True, reason=reason, reason_at=self.now
+            ),
             "open": lambda _, names: own._change(names, closed=False, ours=False, reason=""),
         }
         with ExitStack() as stack:

@@ -4,7 +4,7 @@ import pytest
 
 from tests.builders import HOUR
 from tests.campaign.rough_world import RoughWorld
-from tests.world import METHODS
+from tests.world import BOOT_S, METHODS
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -26,3 +26,17 @@ def test_node_that_is_shutting_down_is_not_reopened_when_the_clock_jumps(
             world.wait(6)
             world.rough_pass()
             assert world.node("n1").closed
+
+
+def test_node_that_booted_and_is_stopped_again_is_not_reopened_when_the_store_is_lost(tmp_path):
+    with RoughWorld(tmp_path, ["n1"], idle_time_s=0).running() as world:
+        world.rough_pass()
+        world.wait(400)
+        world.press_power_button("n1")
+        world.wait(BOOT_S)
+        # A controller whose clock is behind cannot believe that boot, and stops the node once more.
+        for skew_s in (-60, 0):
+            world.skew_s = skew_s
+            world.lose_store()
+            world.rough_pass()
+            assert world.machines["n1"].off_at and world.node("n1").closed
