@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: collection execution-environment check-roles demo test lint docs public chart benchmark campaign check-install check-sleep
+.PHONY: collection execution-environment check-roles demo test lint docs public chart benchmark campaign campaign-simulated campaign-lab fuzz check-install check-sleep
 
 demo: $(VENV)/.installed
 	$(BIN)/clues demo
@@ -48,9 +48,22 @@ benchmark: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/energy.py
 	$(BIN)/python benchmarks/advice.py
 
-campaign: $(VENV)/.installed-dev
+campaign-simulated: $(VENV)/.installed-dev
+	CLUES_CAMPAIGN_PASSES=100000 $(BIN)/pytest -s tests/campaign/test_simulated.py
+
+campaign-lab: $(VENV)/.installed-dev
 	tests/lab/install-packages.sh
-	CLUES_FAULT_SEEDS=300 $(BIN)/pytest --numprocesses=2 tests/integration/test_random_faults.py
+	CLUES_SLOW=1 CLUES_CAMPAIGN_FAULTS=188 $(BIN)/pytest -s tests/campaign/test_lab_passes.py tests/campaign/test_lab_releases.py
+
+FUZZ_SECONDS ?= 10
+fuzz: $(VENV)/.installed-dev
+	$(BIN)/pip install --quiet --editable '.[fuzz]'
+	$(BIN)/python -m tests.fuzz.run $(FUZZ_SECONDS) $(ARGS)
+
+campaign: campaign-simulated campaign-lab
+	CLUES_SLOW=1 $(BIN)/pytest tests/campaign/test_limits.py
+	tests/lab/install-packages.sh
+	CLUES_FAULT_SEEDS=100 $(BIN)/pytest --numprocesses=2 tests/integration/test_random_faults.py
 	CLUES_DIFFERENTIAL_JOBS=500 $(BIN)/pytest tests/lab/test_differential.py
 	CLUES_SLOW=1 $(BIN)/pytest --numprocesses=2 tests/lab/test_native.py tests/lab/test_release.py tests/lab/test_checkpoint_modules.py tests/lab/test_sge.py
 	tests/lab/install-htcondor.sh

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from clues_engine.model.errors import SchedulerError
+from clues_engine.model.text import with_whole_characters
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
@@ -37,7 +38,7 @@ class Output(NamedTuple):
 
     def json(self) -> Any:
         try:
-            return json.loads(self.text(), strict=False)
+            return json.loads(with_whole_characters(self.text()), strict=False)
         except json.JSONDecodeError as error:
             raise self._malformed("JSON", f"{error.msg} at line {error.lineno}, column {error.colno}") from None
         except (RecursionError, ValueError) as error:

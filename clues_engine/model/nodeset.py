@@ -50,8 +50,8 @@ def _expand_term(term: str) -> Iterable[str]:
 
     try:
         return list(NodeSet(term, resolver=RESOLVER_NOGROUP))
-    except (NodeSetException, AssertionError):
-        raise InputError(f"{term!r} is not a node set; write it like n[01-16,20]") from None
+    except (NodeSetException, AssertionError, ValueError):
+        raise InputError(f"{term[:80]!r} is not a node set; write it like n[01-16,20]") from None
 
 
 def short_name(name: str) -> str:

@@ -39,6 +39,7 @@ class Complaints:
 
         self.reading_sources = True  # and not yet group_vars or host_vars
         self._failures: dict[str, BaseException] = {}
+        self._ranged: set[str] = set()
         self._expand = plugins.expand_hostname_range
         plugins.expand_hostname_range = self._expand_range
         Display().error_as_warning = self._parser_failed
@@ -53,7 +54,12 @@ class Complaints:
         )
         if size > MAX_NODES:
             raise Refusal(f"{pattern} in the inventory names {size:,} hosts; the limit is {MAX_NODES:,}")
-        return self._expand(pattern)
+        self._ranged.update(names := self._expand(pattern))
+        if len(self._ranged) > MAX_NODES:
+            raise Refusal(
+                f"the inventory's ranges name {len(self._ranged):,} hosts or more; the limit is {MAX_NODES:,}"
+            )
+        return names
 
     def _parser_failed(self, msg: str | None, exception: BaseException, *_: Any, **__: Any) -> None:
         if parser := re.search(r"with '([\w.]+)' plugin", msg or ""):

@@ -10,6 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from clues_engine.model.errors import InputError
+from clues_engine.model.text import with_whole_characters
 from clues_engine.placement.graphs.graph import Graph, Task, graph_of, refuse_beyond_limits
 from clues_engine.site import plain_yaml, values, wfformat
 from clues_engine.site.amounts import megabytes
@@ -24,7 +25,7 @@ def read_graph(path: Path) -> Graph:
     is_json = path.suffix.lower() == ".json"
     if is_json or text.lstrip().startswith("{"):
         try:
-            document = json.loads(text)
+            document = json.loads(with_whole_characters(text))
         except (ValueError, RecursionError) as error:
             if is_json:
                 raise InputError(f"{name} is not JSON: {error}") from None

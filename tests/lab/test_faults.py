@@ -83,7 +83,8 @@ def test_vaulted_password_reaches_no_file_output_or_process_list(start_lab, door
     lab = start_lab(numbered_nodes(1))
     (lab.dir / "key").write_text("open sesame\n")
     sealed = lab.run("ansible-vault", "encrypt_string", "--vault-password-file=key", input=BMC_PASSWORD).stdout
-    admin = Admin(lab, clues_bmc_password=None, clues_idle_time=0)
+    kept = {"clues_log_file": lab.dir / "clues.log", "clues_public_dir": lab.dir / "public"}
+    admin = Admin(lab, clues_bmc_password=None, clues_idle_time=0, **kept)
     (lab.dir / "group_vars").mkdir()
     (lab.dir / "group_vars" / "clues_nodes.yml").write_text(f"clues_bmc_password: {sealed[sealed.index('!vault') :]}\n")
     run, home = getattr(admin, door), lab.layout.homes / "root"
@@ -95,7 +96,8 @@ def test_vaulted_password_reaches_no_file_output_or_process_list(start_lab, door
     seen, done = set(), threading.Event()
 
     def look():
-        files = [Path(folder, name) for top in (home, lab.dir) for folder, _, names in os.walk(top) for name in names]
+        tops = (home, lab.dir, lab.layout.logs)
+        files = [Path(folder, name) for top in tops for folder, _, names in os.walk(top) for name in names]
         for path in [*files, *Path("/proc").glob("[0-9]*/cmdline")]:
             try:
                 if not path.is_symlink() and path.is_file() and BMC_PASSWORD.encode() in path.read_bytes():
@@ -111,14 +113,21 @@ def test_vaulted_password_reaches_no_file_output_or_process_list(start_lab, door
     spy.start()
     try:
         verbose = ["-vvv"] if door == "playbook" else []
-        finished = run("--vault-password-file=key", *verbose)
+        finished = run("--vault-password-file=key", *verbose, env={"ANSIBLE_LOG_PATH": lab.dir / "ansible.log"})
     finally:
         done.set()
         spy.join()
     lab.wait_for(lambda: not admin.powered(), "the node to stop")
-    admin.clues("capture", "saved")
+    commands = [("capture", "saved")]
+    if door == "reconcile":
+        commands += [("reconcile",), ("why", "n1", "--json"), ("metrics",), ("report", "-o", "report.html")]
+    said = [finished, *(admin.clues(*each, "--vault-password-file=key") for each in commands)]
     look()
-    assert not seen and BMC_PASSWORD not in finished.stdout + finished.stderr
+    assert not seen and not [each for each in said if BMC_PASSWORD in each.stdout + each.stderr]
+    # The places that were searched do hold something of the node.
+    places = [lab.dir / name for name in ("clues.log", "ansible.log", "public/site.json")]
+    assert all(b"n1" in path.read_bytes() for path in [*places, home / ".local/state/clues/state.db"])
+    assert door == "playbook" or any((home / ".cache/clues").iterdir())
 
 
 def test_node_whose_host_key_is_unknown_is_not_logged_in_to(start_lab):

@@ -54,6 +54,7 @@ def bodies(text: str, start: int = 0) -> Iterator[tuple[re.Match[str], str, int]
 def read_jobs(text: str, times: Times) -> list[Job]:
     if (none := NONE.fullmatch(text)) and none[1] == "job":
         return []
+    check_job_count(text.count("\nJobId=") + 1)
     jobs = []
     for head, owner, body, resources, tail in _records(text):
         job_id, array_id, array_tasks, array_limit, het_id = head.groups("")
@@ -84,7 +85,6 @@ def read_jobs(text: str, times: Times) -> list[Job]:
                 end=end,
             )
         )
-        check_job_count(len(jobs))
     return jobs
 
 

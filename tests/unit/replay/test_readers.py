@@ -132,6 +132,14 @@ def test_trace_beyond_the_row_limit_is_refused(saved, monkeypatch):
         read_trace(saved(SWF + row(3, 9, 5)))
 
 
+def test_long_trace_is_counted_before_it_is_read_and_comments_do_not_count(saved, monkeypatch):
+    monkeypatch.setattr(trace_module, "MAX_ROWS", 3)
+    monkeypatch.setattr(trace_module, "_COUNTED_FROM", 2)
+    assert len(read_trace(saved(SWF + "\n \n ; a note\n" + row(3, 9, 5))).jobs) == 3
+    with pytest.raises(InputError, match="line 4: a trace may have 3 rows at most"):
+        read_trace(saved(SWF + row(3, 9, 5) + row(4, 9, 5)))
+
+
 @pytest.mark.parametrize(
     ("name", "message"),
     [

@@ -1,0 +1,1 @@
+from tests.lab.conftest import pytest_runtest_makereport, start_lab  # noqa: F401
