@@ -105,11 +105,11 @@ def read_capture(manager: str, directory: Path) -> Capture:
         # Notes may lie among the files of a folder that was filled by hand.
         written = _index(folder)
         paths = [path for path in paths if (path.name in written if written else _whose(path) == _family(manager))]
-        if not paths:
+        if not (outputs := _outputs(paths)):
             raise InputError(f"{directory} holds no saved output of {title(manager)}; fill it with `clues capture`")
         moment = moment_of(folder, paths)[0]
         memory = Scratch(_memos(folder / _MEMORY_FILE))
-        snapshot = package_of(manager).understand(_outputs(paths), memory, moment.timestamp())
+        snapshot = package_of(manager).understand(outputs, memory, moment.timestamp())
     offset = moment.utcoffset()
     return Capture(
         snapshot=snapshot, taken_at=moment.timestamp(), utc_offset_s=int(offset.total_seconds()) if offset else 0

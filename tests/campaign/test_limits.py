@@ -39,7 +39,7 @@ def test_ranges_that_are_too_many_nodes_only_together(tmp_path):
 
 @slow
 def test_listing_of_too_many_nodes(tmp_path):
-    (tmp_path / "nodes").write_text("".join(f"NodeName=n{each} CPUTot=4 State=IDLE\n" for each in range(100_001)))
+    (tmp_path / "nodes").write_text("".join(f"NodeName=n{each} CoresPerSocket=4\n" for each in range(100_001)))
     assert "the limit is 100,000" in refusal(tmp_path, "inspect", "nodes")
 
 

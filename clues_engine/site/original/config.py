@@ -91,7 +91,10 @@ def _within(folder: Path, name: str) -> Path | None:
 
 
 def _is(path: Path, folder: Path) -> bool:
-    return (path.is_absolute() or path.is_relative_to(folder)) and path.exists()
+    try:
+        return (path.is_absolute() or path.is_relative_to(folder)) and path.exists()
+    except OSError:  # too long for a name, or in a folder that we may not enter
+        return False
 
 
 def text_of(path: Path) -> str:
