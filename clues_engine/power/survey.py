@@ -132,7 +132,8 @@ class Survey:
             self._move(view, Event.FOUND_ASLEEP, **known)
         else:
             # However old its mark is, its stop may have been sent a moment ago, so the time-out starts now.
-            self._move(view, Event.FOUND_STOPPING, **known | {"stopped_at": self._now})
+            known["stopped_at"] = self._now
+            self._move(view, Event.FOUND_STOPPING, **known)
 
     def _stopping(self, view: View) -> None:
         host, node, record = view.host, view.node, view.record

@@ -36,6 +36,7 @@ class _InMemory(Simulated):
 class RoughWorld(World):
     def __init__(self, folder, *args, **settings):
         self.skew_s, self.jumped_s, self.is_scheduler_down, self.passes = 0, 0, False, 0
+        self.jobs_race_drains = False
         self.story = []  # every line of history, from stores that were lost too
         self.harm = []  # what a pass did that it must never do
         self.theirs = {}  # the nodes that an administrator has drained, and in or after which pass
@@ -53,11 +54,14 @@ class RoughWorld(World):
             save(store, token, records, entries, **more)
             self.story += [(round(self.now - NOW), each.node, str(each.event), each.output) for each in entries]
 
+        def close(_, names, reason):
+            if self.jobs_race_drains and names:
+                self.submit(time_limit_s=200)
+            own._change(names, closed=True, ours=True, reason=reason, reason_at=self.now)
+
         stand_ins = {
             "read": lambda _, expected=(): own.read(),
-            "close": lambda _, names, reason: own._change(
-                names, closed=True, ours=True, reason=reason, reason_at=self.now
-            ),
+            "close": close,
             "open": lambda _, names: own._change(names, closed=False, ours=False, reason=""),
         }
         with ExitStack() as stack:

@@ -107,6 +107,12 @@ class Site(RuleBasedStateMachine):
         world.is_scheduler_down = False
 
     @rule(gaps=gaps)
+    def jobs_land_just_before_each_drain(self, gaps):
+        self.world.jobs_race_drains = True
+        self.go(gaps)
+        self.world.jobs_race_drains = False
+
+    @rule(gaps=gaps)
     def store_is_lost(self, gaps):
         self.world.lose_store()
         self.go(gaps)
