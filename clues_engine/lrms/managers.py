@@ -81,10 +81,12 @@ class Managers:
 
     def open(self, hosts: Collection[Host]) -> None:
         """Open hosts that were just read, wherever they bear our mark. One manager's failure holds up no other."""
-        errors = {}
+        # In native mode a boot erases the mark, and the caller knows from the store that the node is ours.
+        errors, unmarked = {}, {host.name for host in hosts if host.is_native}
         for manager in managers_of(hosts):
             try:
-                if names := [node.name for node in self._nodes(manager, hosts).values() if node.ours]:
+                nodes = self._nodes(manager, hosts)
+                if names := [node.name for name, node in nodes.items() if node.ours or name in unmarked]:
                     self[manager].open(names)
             except SchedulerError as error:
                 errors[manager] = str(error)
