@@ -61,25 +61,14 @@ fuzz: $(VENV)/.installed-dev
 	$(BIN)/python -m tests.fuzz.run $(FUZZ_SECONDS) $(ARGS)
 
 campaign: campaign-simulated campaign-lab
-	CLUES_SLOW=1 $(BIN)/pytest tests/campaign/test_limits.py
 	tests/lab/install-packages.sh
 	CLUES_FAULT_SEEDS=100 $(BIN)/pytest --numprocesses=2 tests/integration/test_random_faults.py
 	CLUES_DIFFERENTIAL_JOBS=500 $(BIN)/pytest tests/lab/test_differential.py
-	CLUES_SLOW=1 $(BIN)/pytest --numprocesses=2 tests/lab/test_native.py tests/lab/test_release.py tests/lab/test_checkpoint_modules.py tests/lab/test_sge.py
 	tests/lab/install-htcondor.sh
-	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_kubernetes.py tests/lab/test_htcondor.py
-	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_night.py
-	CLUES_SLOW=1 $(BIN)/pytest --numprocesses=2 tests/lab/test_guide.py tests/integration/test_playbooks.py
-	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_advice.py
-	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_submit.py
-	CLUES_SLOW=1 $(BIN)/pytest --numprocesses=2 tests/lab/test_graphs.py
-	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_sharing.py
-	CLUES_SLOW=1 $(BIN)/pytest tests/lab/test_sharing_tools.py tests/integration/sharing/test_make.py tests/integration/sharing/test_shell.py
-	CLUES_SLOW=1 $(BIN)/pytest tests/integration/test_virtual_machines.py
-	CLUES_SLOW=1 $(BIN)/pytest tests/integration/test_forecast_passes.py tests/integration/test_own_site.py tests/unit/energy
+	CLUES_SLOW=1 $(BIN)/pytest --numprocesses=2 -m slow --ignore=tests/lab/test_roles.py --ignore=tests/integration/test_automation.py
 
 check-install: $(VENV)/.installed-dev
-	CLUES_FRESH_INSTALL=1 $(BIN)/pytest tests/integration/test_install.py
+	CLUES_SLOW=1 CLUES_FRESH_INSTALL=1 $(BIN)/pytest tests/integration/test_install.py
 
 check-roles: $(VENV)/.installed-site
 	tests/lab/install-packages.sh

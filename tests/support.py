@@ -35,4 +35,4 @@ def outside_data(*parts):
     return pytest.skip(f"set CLUES_TEST_DATA to a folder that holds {'/'.join(parts)}")
 
 
-slow = pytest.mark.skipif(not os.environ.get("CLUES_SLOW"), reason="takes minutes; `make campaign` runs it")
+slow = pytest.mark.slow

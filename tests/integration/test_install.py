@@ -15,7 +15,7 @@ import pytest
 
 from tests.integration.modules.ipmi_sim import PASSWORD, USERNAME, simulated_bmcs
 from tests.integration.test_slurm_commands import StandIn
-from tests.support import need_programs
+from tests.support import need_programs, slow
 from tests.unit.slurm.samples import node
 
 CHECKOUT = Path(__file__).resolve().parents[2]
@@ -57,13 +57,21 @@ def install(origin, folder):
     return python
 
 
-@pytest.mark.parametrize("origin", ["wheel", "git"] if FRESH else ["wheel"])
-def test_demo_and_playbook_run_outside_the_checkout(tmp_path, origin):
+ORIGINS = ["wheel", "git"] if FRESH else ["wheel"]
+
+
+@slow
+@pytest.mark.parametrize("origin", ORIGINS)
+def test_demo_runs_outside_the_checkout(tmp_path, origin):
     python = install(origin, tmp_path)
     day = json.loads(run(python.with_name("clues"), "demo", "--json", folder=tmp_path))
     assert day["jobs_finished"] == day["jobs"] > 0
     assert day["sleeps"] > day["wakes"] > 0 and 0 < day["saved_kwh"] < day["always_on_kwh"]
 
+
+@pytest.mark.parametrize("origin", ORIGINS)
+def test_playbook_runs_outside_the_checkout(tmp_path, origin):
+    python = install(origin, tmp_path)
     need_programs("ipmi_sim")
     asleep = node("n1", state="DOWN+DRAIN+NOT_RESPONDING", free="\n   Reason=clues: asleep [root@2020-01-01T00:00:00]")
     StandIn(tmp_path).says(nodes=asleep + node("n2"))

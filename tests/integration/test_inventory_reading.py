@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from clues_engine.model.cluster import Node
+from clues_engine.model.cluster import Node, Snapshot
 from clues_engine.model.errors import InputError
 from clues_engine.site.draft import draft
 from clues_engine.site.source import Source
@@ -218,7 +218,12 @@ def test_drafted_inventory_loads_back_to_the_same_nodes(load):
     names += ["7", "8", "010", "1.5", "192.0.2.1", "192.0.2.2", "yes", "null", "a_1", "a_2", "x.example.org"]
     names += ["all", "clues_nodes", "nodes_1", "n1:22", "a+b", "a[1]", "{{x}}", "nœud1", "node-all"]
     nodes = [Node(name=name, cpus=len(name) % 2 + 1, partitions=("a\nb",)) for name in names]
-    site = load(draft(nodes, ["head"], {"clues_state_url": "sqlite:////srv/{{ é }}/#1: x.db"})).site
+    site = load(
+        draft(
+            {"slurm": Snapshot(nodes=tuple(nodes), head_nodes=("head",))},
+            {"clues_state_url": "sqlite:////srv/{{ é }}/#1: x.db"},
+        )
+    ).site
     assert sorted(host.node_name for host in site.hosts) == sorted(names)
     assert all(host.dry_run for host in site.hosts)
     assert site.settings.state_url == "sqlite:////srv/{{ é }}/#1: x.db"

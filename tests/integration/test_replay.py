@@ -167,7 +167,8 @@ def test_tune_copes_with_a_workload_that_leaves_nothing_to_save(run):
 
 
 def test_manual_names_every_option_and_json_key(ask):
-    named = set(re.findall(r"[\w-]+", " ".join(re.findall(r"`([^`\n]+)`", MANUAL.read_text()))))
+    energy = MANUAL.with_name("energy.md").read_text()
+    named = set(re.findall(r"[\w-]+", " ".join(re.findall(r"`([^`\n]+)`", MANUAL.read_text() + energy))))
     replayed, tuned = ask("replay small.swf"), ask("tune small.swf --delay-budget 0 --workers 1")
     options = {option.opts[-1] for command in commands.COMMANDS for option in command.params}
     own = {option for option in options if option.startswith("--") and "vault" not in option}

@@ -4,6 +4,7 @@ import json
 
 from tests.lab.cluster import Admin, numbered_nodes
 from tests.lab.rig import default_nodes
+from tests.support import slow
 
 
 def test_check_dry_run_and_limit_restrict_what_is_touched_through_both_doors(start_lab):
@@ -25,6 +26,7 @@ def test_check_dry_run_and_limit_restrict_what_is_touched_through_both_doors(sta
     lab.wait_for(lambda: admin.powered() == {"n3"}, "n1 and n2 to stop")
 
 
+@slow
 def test_operator_holds_switches_and_restores_nodes(start_lab):
     lab = start_lab(numbered_nodes(4))
     admin = Admin(lab, clues_idle_time="1h")

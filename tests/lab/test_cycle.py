@@ -6,9 +6,10 @@ import pytest
 
 from tests.lab.cluster import QUICK_SLURM, Admin, numbered_nodes
 from tests.lab.rig import NodeSpec, default_nodes
+from tests.support import slow
 
 
-@pytest.mark.parametrize("door", ["reconcile", "playbook"])
+@pytest.mark.parametrize("door", ["reconcile", pytest.param("playbook", marks=slow)])
 def test_jobs_wake_their_nodes_by_ipmi_redfish_and_wake_on_lan(start_lab, door):
     # With so many nodes off, Slurm's pings can take longer than twice the quick time-out.
     lab = start_lab(default_nodes(n5="redfish", n3="wol"))
@@ -56,6 +57,7 @@ def test_suspended_node_is_woken_through_a_relay_with_its_secureon_password(star
     assert admin.killed() == []
 
 
+@slow
 def test_sites_own_command_switches_a_node_that_slurm_knows_by_another_name(start_lab):
     lab = start_lab([NodeSpec("n1")])
     admin = Admin(lab)
@@ -75,6 +77,7 @@ def test_sites_own_command_switches_a_node_that_slurm_knows_by_another_name(star
     assert list(admin.json("status")["nodes"]) == ["first.example.org"]
 
 
+@slow
 def test_wide_job_starts_despite_a_stream_of_small_ones(start_lab):
     lab = start_lab(numbered_nodes(4))
     admin = Admin(lab, clues_max_booting=2, clues_idle_time="5s")

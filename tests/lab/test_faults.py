@@ -9,6 +9,7 @@ import pytest
 
 from tests.lab.cluster import Admin, numbered_nodes
 from tests.lab.rig.spec import BMC_PASSWORD
+from tests.support import slow
 
 
 def test_dead_bmc_wrong_password_and_no_address_are_reported_and_the_others_proceed(start_lab):
@@ -27,6 +28,7 @@ def test_dead_bmc_wrong_password_and_no_address_are_reported_and_the_others_proc
     assert {node for each in report["findings"] if not each["ok"] for node in each["nodes"]} == {"n1", "n2", "n3"}
 
 
+@slow
 def test_nodes_that_do_not_come_back_or_fail_their_check_are_replaced(start_lab):
     lab = start_lab(numbered_nodes(3))
     checks = {"n2": {"clues_health_check": "sh -c 'echo no scratch; exit 3'"}, "n3": {"clues_health_check": "true"}}
@@ -54,6 +56,7 @@ def test_node_that_ignores_its_shutdown_is_cut_only_where_the_site_allows_it(sta
     assert admin.node("n2")["reason"] == "backing_off"
 
 
+@slow
 def test_login_that_hangs_is_a_failed_check_and_does_not_block_the_pass(start_lab):
     lab = start_lab(numbered_nodes(1))
     python = lab.dir / "python"

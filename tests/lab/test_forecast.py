@@ -1,8 +1,10 @@
 """The forecast policy in drain mode, on real Slurm."""
 
 from tests.lab.cluster import Admin, numbered_nodes
+from tests.support import slow
 
 
+@slow
 def test_primed_forecast_runs_real_jobs_and_a_failed_boot_loses_none(start_lab):
     lab = start_lab(numbered_nodes(3))
     forecast = {"clues_idle_time": None, "clues_delay_budget": "2m", "clues_boot_timeout": "8s"}

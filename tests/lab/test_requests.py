@@ -3,8 +3,10 @@
 import json
 
 from tests.lab.cluster import Admin, numbered_nodes
+from tests.support import slow
 
 
+@slow
 def test_ordinary_user_has_nodes_woken_within_the_quota_and_can_do_no_more(start_lab):
     lab = start_lab(numbered_nodes(3))
     public = lab.dir / "public"

@@ -1,8 +1,10 @@
 """What administrators do to Slurm while nodes sleep."""
 
 from tests.lab.cluster import QUICK_SLURM, Admin, numbered_nodes
+from tests.support import slow
 
 
+@slow
 def test_nodes_sleep_through_a_restart_of_slurmctld_and_still_wake(start_lab):
     lab = start_lab(numbered_nodes(2), slurm_conf=QUICK_SLURM)
     admin = Admin(lab, clues_idle_time="1h")
@@ -18,6 +20,7 @@ def test_nodes_sleep_through_a_restart_of_slurmctld_and_still_wake(start_lab):
     admin.pass_until(lambda: admin.is_done(job), "the job to complete")
 
 
+@slow
 def test_sleeping_node_that_was_told_to_reboot_still_wakes(start_lab):
     lab = start_lab(numbered_nodes(2), slurm_conf=QUICK_SLURM | {"RebootProgram": "/bin/true", "ResumeTimeout": 20})
     admin = Admin(lab, clues_idle_time="1h")

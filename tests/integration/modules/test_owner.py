@@ -8,6 +8,8 @@ import pytest
 from ansible_collections.clues.energy.plugins.module_utils.agent import owner
 from ansible_collections.clues.energy.plugins.module_utils.agent.processes import Process, Processes
 
+READ_ALL = f"{Processes.__module__}._read_all"
+
 
 @pytest.fixture
 def says(tmp_path, monkeypatch):
@@ -42,7 +44,14 @@ def terminal(folder, idle_s):
     return f"..{folder}/tty"
 
 
-def test_idle_login_allows_lending_and_still_forbids_sleep(says, tmp_path):
+def test_host_with_a_run_on_it_is_not_slept(monkeypatch):
+    run = Process(7, 1, 1000, "S", 0, 0, 0, None, is_run=True)
+    monkeypatch.setattr(READ_ALL, lambda: [run])
+    assert "clues run" in owner.against_sleep(0.3)
+
+
+def test_idle_login_allows_lending_and_still_forbids_sleep(says, tmp_path, monkeypatch):
+    monkeypatch.setattr(READ_ALL, list)
     says(who=f"ana {terminal(tmp_path, 1000)} 2026-12-24 09:00\\n")
     assert look() is None and owner.against_sleep(0.3) == "ana is logged in"
     terminal(tmp_path, 800)

@@ -71,7 +71,7 @@ def test_variables_of_other_software_are_ignored():
         ("clues_timezone", "Mars/Olympus", "Europe/Madrid"),
         ("clues_slurm_conf", "~no-such-user/slurm.conf", "absolute path"),
         ("clues_state_url", "sqlite:///state.db", "four slashes"),
-        ("clues_state_url", "postgresql://clues:hunter2@db.example.org/clues", "SQLite"),
+        ("clues_state_url", "mysql://clues:hunter2@db.example.org/clues", "postgresql://"),
         ("clues_mac", "5254.00ab.cdef clues_wol_password=hunter2", "check its quotes"),
     ],
 )
