@@ -45,8 +45,8 @@ benchmark: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/search.py
 	$(BIN)/python benchmarks/graphs.py
 	$(BIN)/python benchmarks/graphs_on_finds.py
-	$(BIN)/python benchmarks/energy.py
 	$(BIN)/python benchmarks/advice.py
+	$(BIN)/python benchmarks/energy.py
 
 campaign-simulated: $(VENV)/.installed-dev
 	CLUES_CAMPAIGN_PASSES=100000 $(BIN)/pytest -s tests/campaign/test_simulated.py
