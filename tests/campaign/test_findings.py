@@ -40,3 +40,14 @@ def test_node_that_booted_and_is_stopped_again_is_not_reopened_when_the_store_is
             world.lose_store()
             world.rough_pass()
             assert world.machines["n1"].off_at and world.node("n1").closed
+
+
+@pytest.mark.xfail(strict=True, reason="a limit that docs/safety.md states: the marks' times are all that is left")
+def test_node_that_is_shutting_down_is_not_reopened_when_the_store_is_lost_and_only_the_scheduler_is_behind(tmp_path):
+    with RoughWorld(tmp_path, ["n1"], idle_time_s=0).running() as world:
+        world.jump(-24 * HOUR)
+        world.skew_s = 24 * HOUR
+        world.rough_pass()
+        world.lose_store()
+        world.rough_pass()
+        assert world.node("n1").closed

@@ -16,7 +16,7 @@ from tests.builders import HOUR
 from tests.campaign.rough_world import BMC_FAULTS, RoughWorld
 from tests.world import METHODS, kill
 
-PASSES = int(os.environ.get("CLUES_CAMPAIGN_PASSES", 1500))
+PASSES = int(os.environ.get("CLUES_CAMPAIGN_PASSES", 1000))
 SEED = int(os.environ.get("CLUES_CAMPAIGN_SEED", 0))
 NAMES = ("n1", "n2", "n3", "n4")
 DAY = 24 * HOUR
@@ -37,7 +37,7 @@ class Site(RuleBasedStateMachine):
         self.folder, self.counts, self.world = folder, counts, None
         self.stack = ExitStack()
         self.unmarked = set()  # reopened by the administrator while they were off
-        self.is_sound = False
+        self.is_sound = self.was_set_back = False
 
     @initialize(
         methods=st.tuples(*[st.tuples(st.sampled_from(["bmc", *METHODS]), st.booleans())] * len(NAMES)),
@@ -58,6 +58,14 @@ class Site(RuleBasedStateMachine):
             self.world.wait(gap_s)
             if width and len(self.world.jobs()) < 5:
                 self.world.submit(min_nodes=width, time_limit_s=100)
+
+    def lose_store(self):
+        """Except where the marks are known to mislead, as the test of that in test_findings.py shows."""
+        world = self.world
+        going = [world.node(name) for name, machine in world.machines.items() if not machine.is_up(world.now)]
+        stamps = [(node.reason_at, node.daemon_started_at) for node in going if node.is_heard() and node.reason_at]
+        if not (self.was_set_back and any(mark < start <= world.now + world.skew_s + 5 for mark, start in stamps)):
+            world.lose_store()
 
     @rule(width=st.sampled_from([1, 1, 2, 3]), length_s=st.sampled_from([20, 200]), gaps=gaps)
     def job_arrives(self, width, length_s, gaps):
@@ -90,6 +98,7 @@ class Site(RuleBasedStateMachine):
             self.world.skew_s = 0 if self.world.skew_s else seconds
         else:
             self.world.jump(seconds)
+            self.was_set_back |= seconds < 0
         self.go(gaps)
 
     @rule(step=st.integers(0, 30), what=st.sampled_from(["kill", "job", "outage", "lost store"]), gaps=gaps)
@@ -99,7 +108,7 @@ class Site(RuleBasedStateMachine):
             "kill": kill,
             "job": lambda: world.submit(time_limit_s=200),
             "outage": lambda: setattr(world, "is_scheduler_down", True),
-            "lost store": world.lose_store,
+            "lost store": self.lose_store,
         }
         world.interrupt(step, actions[what])
         self.go(gaps)
@@ -114,7 +123,7 @@ class Site(RuleBasedStateMachine):
 
     @rule(gaps=gaps)
     def store_is_lost(self, gaps):
-        self.world.lose_store()
+        self.lose_store()
         self.go(gaps)
 
     @rule(name=nodes, act=st.sampled_from(["drain", "undrain", "power button", "wake", "sleep"]), gaps=gaps)
@@ -198,7 +207,7 @@ class Site(RuleBasedStateMachine):
 def test_no_job_is_lost_nothing_foreign_is_touched_and_the_site_settles_once_faults_stop(tmp_path):
     counts, round_seed = Counter(), SEED
     options = settings(
-        max_examples=min(30, 1 + PASSES // 90),
+        max_examples=min(30, 1 + PASSES // 60),
         stateful_step_count=25,
         deadline=None,
         database=None,
