@@ -91,9 +91,15 @@ class Advisor:
         outcome = self._bring_about({}, _UNBOUNDED, (Stage.WAITING, Stage.STARTED))
         for job, record in self._records.items():
             details = self.queue.jobs[job]
+            released = replace(details, nice_would_release=False)
             if change := keeping.next_change(details, record, {}):
                 outcome.errors.append(
                     f"job {job} still has our {' and '.join(change)}; run `clues advise --undo` again"
+                )
+            elif details.stage is Stage.WAITING and keeping.next_change(released, record, {}):
+                outcome.errors.append(
+                    f"job {job} is held, and Slurm would release it if its Nice were put back; "
+                    "run `clues advise --undo` again once it is released"
                 )
             elif details.stage is Stage.STARTED and any(kept.values for kept in record.values()):
                 outcome.running.append(job)

@@ -38,6 +38,7 @@ class Details(Struct, frozen=True, kw_only=True, gc=False):
     constraint: str = ""
     deadline_at: float | None = None
     has_least_time: bool = False  # Slurm may shorten its limit to fit a gap
+    nice_would_release: bool = False  # it is held, and priority/basic answers a new Nice with a priority above 0
 
 
 class Queue(Struct, frozen=True, kw_only=True):

@@ -67,6 +67,34 @@ def test_jobs_run_in_the_advised_order_on_the_advised_nodes_and_undo_restores_ev
 
 
 @slow
+def test_job_that_is_held_after_advice_stays_held(start_lab):
+    lab = start_lab(NODES, slurm_conf={"Prolog": "/bin/true", "PriorityType": "priority/basic"})
+    admin = Admin(lab, host_vars=WATTS, clues_job_profiles=PROFILES, clues_idle_time="1h", clues_slowdown_limit="20%")
+    admin.reconcile()
+    gate = lab.sbatch("--nodes=3", "--exclusive", "--time=1", "--wrap=sleep 600")
+    lab.wait_for(lambda: lab.job_state(gate) == "RUNNING", "the job that holds the others back")
+    options = ("--exclusive", "--nodelist=n3", "--job-name=stream", "--wrap=true")
+    *_, held = (str(lab.sbatch(f"--time={minutes}", *options)) for minutes in (900, 90, 9))
+    before = fields(lab)
+    assert {"Nice", "TimeLimit"} <= admin.json("advise", "--apply")["changed"][held].keys()
+    lab.run("scontrol", "hold", held)
+
+    admin.clues("advise", "--apply")
+    assert f"job {held} is held" in admin.clues("advise", "--undo", check=False).stderr
+    priority, _, *others = fields(lab)[held]
+    assert (priority, others) == ("0", before[held][2:])
+
+    lab.run("scontrol", "release", held)
+    admin.clues("advise", "--undo")
+    assert fields(lab)[held][1:] == before[held][1:]
+
+    # What makes this care necessary.
+    lab.run("scontrol", "hold", held)
+    lab.run("scontrol", "update", f"JobId={held}", "Nice=5")
+    assert fields(lab)[held][0] != "0"
+
+
+@slow
 def test_prolog_slows_only_the_advised_job_and_never_drains_the_node(start_lab):
     program = "/usr/local/sbin/clues-frequency"
     lab = start_lab([NodeSpec("n1")], slurm_conf={"Prolog": program, "Epilog": program})

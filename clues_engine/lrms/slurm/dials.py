@@ -46,6 +46,7 @@ class _Row(NamedTuple):
     account: str
     comment: str
     admin_comment: str
+    prioritylong: str = ""
     prefer: str = ""
 
 
@@ -89,7 +90,7 @@ def _listed(text: str, mark: str, width: int) -> Iterator[_Row]:
 
 def _queue(rows: Iterator[_Row], config: Config, settings: EnergySettings, times: Times) -> Queue:
     profile_of = lru_cache(maxsize=4096)(settings.profile_of)
-    jobs = {}
+    is_basic, jobs = config.get("PriorityType") == "priority/basic", {}
     for row in rows:
         state, note = JOB_STATES.get(row.state, JobState.UNKNOWN), word(row.admin_comment)
         dials = {
@@ -105,6 +106,7 @@ def _queue(rows: Iterator[_Row], config: Config, settings: EnergySettings, times
             constraint=word(row.feature),
             deadline_at=times[row.deadline],
             has_least_time=_minutes(row.mintime) not in ("", "0"),
+            nice_would_release=is_basic and row.prioritylong == "0",
         )
     is_too_old = () < config.release < _FIRST_WITH_PREFER
     return Queue(
@@ -164,7 +166,8 @@ def _in_text(text: str) -> Iterator[_Row]:
         if (head := HEAD.match(record)) and (found := _FIXED_PART.match(record, head.end())):
             name, nice, account, state, limit, least, deadline, feature = found.groups()
             comment, note, prefer = (_free(record, key, found.end()) for key in ("Comment", "AdminComment", "Prefer"))
-            yield _Row(head["id"], state, nice, limit, least, deadline, feature, name, account, comment, note, prefer)
+            fixed = (head["id"], state, nice, limit, least, deadline, feature, name, account)
+            yield _Row(*fixed, comment, note, prefer=prefer)
 
 
 def _free(record: str, key: str, start: int) -> str:

@@ -65,6 +65,8 @@ def next_change(details: Details, record: Record, wanted: Dials) -> Dials:
     """One update that brings a job nearer to ``wanted``, and its other fields back to their originals."""
     goal = {dial: kept.original for dial, kept in record.items() if kept.values} | wanted
     change = {dial: value for dial, value in goal.items() if value != details.dials[dial]}
+    if details.nice_would_release:
+        change.pop(Dial.NICE, None)
     if details.stage is not Stage.WAITING:
         # It may be running slowly, so it keeps its time.
         undone = (Dial.NICE, Dial.NOTE) if details.stage is Stage.STARTED else ()

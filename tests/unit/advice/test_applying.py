@@ -3,6 +3,7 @@ from contextlib import suppress
 from itertools import count
 
 import pytest
+from msgspec.structs import replace
 
 from clues_engine.control import advice
 from clues_engine.control.advice import ON_ORDER, Advisor, Budget
@@ -98,6 +99,16 @@ def test_job_that_starts_slowed_during_an_undo_keeps_its_time_until_it_is_requeu
     desk.move("3", Stage.WAITING)
     desk.undo()
     assert desk.details == desk.original
+
+
+def test_held_job_keeps_our_nice_while_putting_it_back_would_release_it(desk):
+    desk.apply()
+    ours, desk.details["3"] = desk.dial("3", Dial.NICE), replace(desk.details["3"], nice_would_release=True)
+    (error,) = desk.undo().errors
+    assert "job 3 is held" in error
+    assert desk.details["3"].dials == desk.original["3"].dials | {Dial.NICE: ours}
+    desk.details["3"] = replace(desk.details["3"], nice_would_release=False)
+    assert (desk.undo().errors, desk.details) == ([], desk.original)
 
 
 def test_bounded_run_starts_at_the_head_of_the_queue_and_the_next_carries_on(desk):
