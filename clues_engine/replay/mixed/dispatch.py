@@ -47,7 +47,7 @@ class Dispatcher:
         if watts == inf or not offers:
             return offers
         if not any(each.peak_watts() <= self._cluster.all_headroom for each in offers):
-            offers = self._mapper.capped(want, free)
+            offers = self._mapper.capped(want, free, self._cluster.all_headroom)
         return [each for each in offers if each.peak_watts() <= watts]
 
     def starts(self, now: float, price: float) -> Iterator[tuple[int, Want, Offer]]:

@@ -74,11 +74,20 @@ class Mapper:
         distinct = {frozenset(each.items()): each for each in fills if each}
         return [offer for taken in distinct.values() for offer in geared(want, taken, self._most_slowdown)]
 
-    def capped(self, want: Want, free: Mapping[Part, int]) -> list[Offer]:
+    def capped(self, want: Want, free: Mapping[Part, int], headroom: float) -> list[Offer]:
         """Where nothing else keeps the power cap: the nodes that add least, as slowly as the job can be run."""
-        lightest = sorted(self._parts, key=lambda p: (p.kind.power.busy_watts - p.kind.resting_watts) / p.kind.cpus)
-        taken = fill(want, ((part, free[part]) for part in lightest))
-        return list(geared(want, taken, inf if self._most_slowdown >= 0 else FULL_SPEED)) if taken else []
+
+        def added(part: Part) -> float:
+            return part.kind.power.busy_watts - part.kind.resting_watts
+
+        # Nodes are taken whole, so a narrow job may add less on a small one. The last order is the reference's:
+        # every scheduler must be able to run what that can.
+        for key in (lambda part: added(part) / part.kind.cpus, added, lambda part: -part.kind.speed):
+            taken = fill(want, ((part, free[part]) for part in sorted(self._parts, key=key)))
+            offers = geared(want, taken, inf if self._most_slowdown >= 0 else FULL_SPEED) if taken else []
+            if any(each.peak_watts() <= headroom for each in offers):
+                return offers
+        return []
 
     def _cheapest_first(self, want: Want, free: Mapping[Part, int], speed: float) -> list[tuple[Part, int]]:
         """The nodes that are at least so fast, by their joules for each CPU of this job."""

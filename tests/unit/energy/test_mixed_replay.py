@@ -150,3 +150,14 @@ def test_command_replays_an_inventorys_classes_with_its_profiles(tmp_path, capsy
         ("--job-mix=2=1", "--job-mix"),
     ):
         assert main([*argv, bad]) == 2 and words in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("small_speed", [0.5, 2])
+@pytest.mark.parametrize("scheduler", list(Scheduler))
+def test_job_that_fits_under_the_cap_only_on_a_small_node_runs_there(scheduler, small_speed):
+    big = setup.Cluster(nodes=1, cores_per_node=16, power=replace(TAURUS, busy_watts=400))
+    small = setup.Cluster(nodes=1, power=replace(TAURUS, busy_watts=171), speed=small_speed)
+    pools = [Pool(name=name, choice=TIMEOUT, cluster=each) for name, each in (("big", big), ("small", small))]
+    trace = Trace(jobs=[TraceJob("1", 0, 600, 1, 700)])
+    trial, compared = replayed(trace, pools, scheduler=scheduler, settings=EnergySettings(power_cap=350))
+    assert ([len(run.jobs) for run in trial.runs], compared.over_cap_jobs) == ([0, 1], 0)
