@@ -19,7 +19,9 @@ _FORMAT = 1
 _LONGEST_NAME = 200
 # The command is only ever "$@". It writes its own end, so that is known though we were not there to see it.
 # A command that is told to end may exit with 0, and has not finished.
-_WRAPPER = """exec 9>"$1" || exit 126; shift; echo "began ${SLURMD_NODENAME-}" >&9
+# Slurm requeues a job whose node was lost before it could report, though the command had finished.
+_WRAPPER = """({ read -r said && read -r said; } <"$1" && [ "$said" = "ended 0" ]) 2>/dev/null && exit 0
+exec 9>"$1" || exit 126; shift; echo "began ${SLURMD_NODENAME-}" >&9
 trap 'echo "ended signal" >&9; exit 143' TERM HUP INT
 (exec "$@" 9>&-); set -- $?; echo "ended $1" >&9; exit "$1"
 """
