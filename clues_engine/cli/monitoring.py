@@ -2,6 +2,7 @@
 
 import signal
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ import click
 from clues_engine.cli import options
 from clues_engine.cli.output import complain, say
 from clues_engine.model.errors import CluesError, InputError
+from clues_engine.model.site import Site
 from clues_engine.site import cache
 from clues_engine.site.source import Source
 
@@ -23,12 +25,12 @@ _USUAL_PORT = 9788
 _LOOPBACK = "127.0.0.1"
 
 
-def _registry(source: Source) -> "tuple[CollectorRegistry, Metrics]":
+def _registry(load: Callable[[], Site]) -> "tuple[CollectorRegistry, Metrics]":
     from prometheus_client import CollectorRegistry
 
     from clues_engine.report.metrics import Metrics
 
-    registry, metrics = CollectorRegistry(), Metrics(lambda: cache.load(source).site)
+    registry, metrics = CollectorRegistry(), Metrics(load)
     registry.register(metrics)
     return registry, metrics
 
@@ -38,7 +40,7 @@ def serve(source: Source, port: int) -> None:
     from prometheus_client import start_http_server
 
     try:
-        start_http_server(port, _LOOPBACK, _registry(source)[0])
+        start_http_server(port, _LOOPBACK, _registry(lambda: cache.load(source).site)[0])
     except OSError as error:
         raise CluesError(f"cannot serve metrics on port {port}: {error.strerror}; choose another") from None
 
@@ -56,16 +58,21 @@ def metrics(source: Source, output: Path | None, watch: bool, port: int | None) 
         raise InputError("give --output for a file, or --watch and --port to serve them")
     if output and not output.parent.is_dir():
         raise InputError(f"there is no folder {output.parent}; make it first")
-    cache.load(source)
+    site = cache.load(source).site
     if watch:
         stop = threading.Event()
         signal.signal(signal.SIGTERM, lambda *_: stop.set())
         serve(source, port or _USUAL_PORT)
         say([f"serving http://{_LOOPBACK}:{port or _USUAL_PORT}/metrics"], err=True)
         return int(not stop.wait())
-    registry, collected = _registry(source)
+    registry, collected = _registry(lambda: site)
     if output:
-        write_to_textfile(str(output), registry)
+        try:
+            write_to_textfile(str(output), registry)
+        except OSError as error:
+            raise CluesError(
+                f"cannot write {output}: {error.strerror}; this account must write to its folder"
+            ) from None
     else:
         click.echo(generate_latest(registry), nl=False)
     complain(*filter(None, [collected.problem]))

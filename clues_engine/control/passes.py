@@ -21,6 +21,7 @@ from clues_engine.model.plan import Orders, Result
 from clues_engine.model.site import Site
 from clues_engine.model.state import Entry, PassResult, Record
 from clues_engine.power.lifecycle import Event
+from clues_engine.store.holder import ending
 from clues_engine.store.store import Store
 
 _NEW = Record()
@@ -47,7 +48,8 @@ def carry_through(work: Work, act: Callable[[Work], None]) -> Result:
     except BaseException:
         Store.require(work.state_url).release(work.token)
         raise
-    return finish(work, failure)
+    with ending(work.token):
+        return finish(work, failure)
 
 
 def begin(site: Site, orders: Orders, pid: int, clock_offset_s: float = 0) -> tuple[Outlook, Work]:

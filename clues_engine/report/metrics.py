@@ -1,5 +1,6 @@
 """Metrics for Prometheus, from the store alone. Their names and labels are public."""
 
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
@@ -16,7 +17,7 @@ from clues_engine.model.units import JOULES_PER_KWH
 from clues_engine.power.lifecycle import has_failed_too_often
 from clues_engine.report.history import read_history
 from clues_engine.report.reckoning import Reckoning
-from clues_engine.store.store import Store
+from clues_engine.store.store import Store, database_at
 
 _DAY_S = 86400
 
@@ -37,6 +38,8 @@ class Metrics(Collector):
 
     def __init__(self, load: Callable[[], Site]) -> None:
         self._load = load
+        # Scrapes take turns, or each could start an Ansible of its own to read the inventory.
+        self._turn = threading.Lock()
         self.problem: str | None = None
 
     def describe(self) -> list[Metric]:
@@ -44,14 +47,19 @@ class Metrics(Collector):
         return []
 
     def collect(self) -> list[Metric]:
-        try:
-            found, self.problem = list(_read(self._load(), time.time())), None
-        except CluesError as error:
-            found, self.problem = [], str(error)
-        return [_gauge("store_readable", "Whether the inventory and the store can be read.", not self.problem), *found]
+        with self._turn:
+            try:
+                found, self.problem = list(_read(self._load(), time.time())), None
+            except CluesError as error:
+                found, self.problem = [], str(error)
+        return [_gauge("store_readable", "Whether the inventory and the store can be read.", bool(found)), *found]
 
 
 def _read(site: Site, now: float) -> Iterator[Metric]:
+    database = database_at(site.settings.state_url)
+    # Migrating it would lock out the older controller that uses it.
+    if database.exists() and not database.is_current():
+        raise CluesError(f"the store {database.name} has an older format; a pass of this release migrates it")
     store = Store.find(site.settings.state_url)
     state, last = (store.state(), store.last_pass()) if store else (State(), None)
     success_at = store.last_success_at() if store else None

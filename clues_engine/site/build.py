@@ -51,9 +51,12 @@ def build_site(names: Sequence[str], hostvars: Mapping[str, Mapping[str, Any]]) 
 
 def store_password(names: Sequence[str], hostvars: Mapping[str, Mapping[str, Any]]) -> str | None:
     """The one in clues_state_url, which the Site's own copy lacks."""
-    given = (Variables.of(str(name), hostvars).raw("clues_state_url") for name in names)
-    server = state_server(str(next(filter(None, given), "")).strip())
-    return server[1] if server else None
+    for name in names:
+        variables = Variables.of(str(name), hostvars)
+        if variables.explicit("clues_state_url"):
+            server = state_server(str(variables.raw("clues_state_url")).strip())
+            return server[1] if server else None
+    return None
 
 
 def _refuse(faults: Mapping[str, list[str]]) -> None:

@@ -16,6 +16,11 @@ from clues_engine.model.units import parse_duration
 
 _TRUE, _FALSE = {"true", "t", "yes", "y", "on", "1"}, {"false", "f", "no", "n", "off", "0"}
 _DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_LIBPQ_OPTION = re.compile(
+    r"(?:host|hostaddr|port|dbname|user|passfile|service|options|require\w+|channel_binding|connect_timeout"
+    r"|client_encoding|(?:fallback_)?application_name|keepalives\w*|tcp_user_timeout|ssl(?!password)\w*|gss\w+"
+    r"|krbsrvname|target_session_attrs|load_balance_hosts|m(?:in|ax)_protocol_version)=[^=]*"
+)
 _HOURS = re.compile(r"(\d{1,2})(?::(\d\d))?\s*-\s*(\d{1,2})(?::(\d\d))?$")
 
 
@@ -149,14 +154,18 @@ def state_server(url: str) -> tuple[str, str | None] | None:
     user, password, place, query = found.groups()
     options = [each for each in (query or "").split("&") if each]
     password = next((each.partition("=")[2] for each in options if each.startswith("password=")), password)
-    if not re.fullmatch(r"(?:(?:[^:,/\s\[]*|\[[^\]]*\])(?::\d+)?,?){0,9}(?:/\S*)?", place) or "sslpassword" in (
-        query or ""
+    kept = [each for each in options if not each.startswith("password=")]
+    password = password and unquote(password)
+    # What is kept is shown and cached, so whatever may be a misplaced password is refused.
+    if (
+        not re.fullmatch(r"(?:(?:[^:,/\s\[=]*|\[[^\]]*\])(?::\d+)?,?){0,9}(?:/[^\s=]*)?", place)
+        or ":" in unquote(user or "")
+        or "\0" in (password or "")
     ):
         raise ValueError("write postgresql://user@host:port/database")
-    kept = "&".join(each for each in options if not each.startswith("password="))
-    return f"postgresql://{f'{user}@' if user else ''}{place}{f'?{kept}' if kept else ''}", password and unquote(
-        password
-    )
+    if not all(map(_LIBPQ_OPTION.fullmatch, kept)):
+        raise ValueError("after the ?, write libpq's options as name=value&name=value, and no secret but password")
+    return f"postgresql://{f'{user}@' if user else ''}{place}{'?' if kept else ''}{'&'.join(kept)}", password
 
 
 def state_url(value: object) -> str:

@@ -14,6 +14,7 @@ from clues_engine.site.source import vault_remedy
 
 # Their defaults let us act, so a value that came out empty must not fall back to them.
 _NEVER_EMPTY = {"clues_dry_run": "true or false", "clues_lrms": "a manager such as slurm, or none in lower case"}
+_STATE_URL = "clues_state_url"  # It may hold a password.
 _PREFIXES = ("clues", "clue", "cluse", "cules", "clus", "cluess")
 
 
@@ -96,7 +97,7 @@ class Variables:
 def refusal(name: str, value: object, remedy: str) -> str:
     """Why a value is refused, showing it only where it cannot hold a password."""
     text = str(value)
-    if _is_secret(name):
+    if _is_secret(name) or (name == _STATE_URL and not text.startswith(("/", "sqlite:"))):
         return f"{name} is not valid: {remedy}"
     if re.search(r"passw|clues_\w+\s*[:=]", text, re.IGNORECASE):
         return f"{name} runs into another variable; check its quotes and indentation"
@@ -132,7 +133,7 @@ def _cause(error: Exception, name: str) -> str:
     message = " ".join(str(error).split()).rstrip(".")
     if re.fullmatch(r"'\w+' is undefined", message):
         return f"{message}; define it for this host"
-    if _is_secret(name):
+    if _is_secret(name) or name == _STATE_URL:
         # Jinja's complaint may quote the password.
         return "its template fails; mark a literal value that holds {{ or {% as !unsafe"
     return f"{message}; mend its template"

@@ -55,10 +55,13 @@ class Database(ABC):
             said = str(error.orig).strip().partition("\n")[0]
             raise StoreError(f"the store {self.name} cannot be used: {said}{self._remedy(said)}") from None
 
-    def migrate(self) -> None:
+    def is_current(self) -> bool:
         with self.transaction(write=False) as connection:
-            if self._revision(connection) == REVISION:
-                return
+            return self._revision(connection) == REVISION
+
+    def migrate(self) -> None:
+        if self.is_current():
+            return
         from alembic import command
         from alembic.config import Config
 

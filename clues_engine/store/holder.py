@@ -2,10 +2,30 @@
 
 import os
 import socket
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from msgspec import Struct
+
+from clues_engine.model.errors import CluesError
+
+_abandoned: set[str] = set()
+
+
+@contextmanager
+def ending(token: str) -> Iterator[None]:
+    """Around the end of a pass. If the store fails then, the lease stays in the name of a process that may live on."""
+    try:
+        yield
+    except CluesError:
+        _abandoned.add(token)
+        raise
+
+
+def is_abandoned(token: str) -> bool:
+    """Whether this process took that lease, and could not give it back."""
+    return token in _abandoned
 
 
 class Holder(Struct, frozen=True):

@@ -14,7 +14,7 @@ from clues_engine.model.ledger import Reading, Tally
 from clues_engine.model.state import Control, Entry, Mode, Pages, PassResult, Record, Stall, State
 from clues_engine.store import ledger, schema
 from clues_engine.store.database import Database, StoreError
-from clues_engine.store.holder import Holder
+from clues_engine.store.holder import Holder, ending, is_abandoned
 from clues_engine.store.memos import Memos
 from clues_engine.store.place import is_on_a_server, location
 from clues_engine.store.sqlite import SQLite
@@ -139,7 +139,7 @@ class Store:
         """Take the lease for this process, and return the token that every write of the pass must show."""
         with self._database.transaction(write=True) as connection:
             held, now = connection.execute(select(schema.lease)).one(), self._database.now(connection)
-            if held.token and 0 < held.expires_at - now <= 2 * LEASE_S:
+            if held.token and not is_abandoned(held.token) and 0 < held.expires_at - now <= 2 * LEASE_S:
                 holder = msgspec.json.decode(held.holder, type=Holder)
                 if not holder.is_gone(names_are_unique=not self._database.is_shared):
                     raise LeaseHeld(f"another pass is running ({holder})")
@@ -148,7 +148,7 @@ class Store:
             return token
 
     def release(self, token: str, result: PassResult | None = None) -> None:
-        with self._database.transaction(write=True) as connection:
+        with ending(token), self._database.transaction(write=True) as connection:
             released = connection.execute(update(schema.lease).where(schema.lease.c.token == token).values(token=None))
             if not released.rowcount or result is None:
                 return

@@ -11,13 +11,20 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from msgspec.structs import replace
 
+from clues_engine.control.passes import carry_through
+from clues_engine.control.work import Work
+from clues_engine.model.errors import InputError
+from clues_engine.model.plan import Actions
+from clues_engine.model.site import SiteSettings
 from clues_engine.model.state import Entry, Phase, Record
+from clues_engine.report.metrics import Metrics
+from clues_engine.site.build import build_site, store_password
 from clues_engine.site.values import state_server
 from clues_engine.store import schema
 from clues_engine.store.database import StoreError
 from clues_engine.store.holder import Holder
 from clues_engine.store.store import LeaseHeld, Store, database_at
-from tests import postgresql
+from tests import builders, postgresql
 from tests.contract.cluster import Task
 from tests.contract.site import Stage
 from tests.integration.folder_site import FolderSite
@@ -114,6 +121,63 @@ def test_passes_leave_the_same_ledger_as_in_sqlite(url, monkeypatch, tmp_path):
     assert on_server == story(tmp_path / "b", f"sqlite:///{tmp_path}/state.db") and sum(on_server[1][1].values()) == 1
 
 
+def test_loop_whose_server_went_away_in_a_pass_does_not_wait_for_its_own_lease(server, url):
+    def allow(flag):
+        server.sql(f"ALTER DATABASE {url.rpartition('/')[2]} ALLOW_CONNECTIONS {flag}")
+
+    store = Store.create(url)
+    work = Work(
+        token=store.acquire(os.getpid()),
+        state_url=url,
+        managers={},
+        settings=SiteSettings(),
+        hosts={},
+        hostnames={},
+        actions=Actions(),
+    )
+    for end_the_pass in (lambda its: carry_through(its, print), lambda its: store.release(its.token)):
+        allow("false")
+        with pytest.raises(StoreError, match="not currently accepting connections"):
+            end_the_pass(work)
+        allow("true")
+        work = replace(work, token=store.acquire(os.getpid()))
+        with pytest.raises(LeaseHeld):
+            store.acquire(os.getpid())
+
+
+def test_metrics_leave_an_older_store_as_it_is_for_the_controller_that_uses_it(server, url):
+    Store.create(url)
+    change(server, url, "UPDATE alembic_version SET version_num = '0003'")
+    change(server, url, "DROP TABLE memos; ALTER TABLE nodes DROP COLUMN was_busy")
+    metrics = Metrics(lambda: builders.site(["n1"], state_url=url))
+    assert [each.samples[0].value for each in metrics.collect()] == [0] and "older" in metrics.problem
+    assert change(server, url, "SELECT * FROM alembic_version") == [("0003",)]
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        "postgresql://bo:hunter2/site",
+        "postgresql://bo:hunter2%40db/site",
+        "postgresql://bo%3Ahunter2@db/site",
+        "postgresql://bo:hunter2%00@db/site",
+        "postgresql://bo:hunter2@db:port/site",
+        "postgresql://bo@db/site&password=hunter2",
+        "postgresql://bo@db/site?Password=hunter2",
+        "postgresql://bo@db/site?pwd=hunter2",
+        "postgresql://bo@db/site?password=a&hunter2",
+        "postgresql://bo@db/site?sslmode=require;password=hunter2",
+        "postgresql://bo@db/site?sslmode=require?password=hunter2",
+        "postgresql://bo@db/site?sslpassword=hunter2",
+    ],
+)
+def test_malformed_url_is_refused_at_both_doors_without_its_password(given):
+    for read in (build_site, store_password):
+        with pytest.raises(InputError, match="clues_state_url is not valid") as refusal:
+            read(["n1"], {"n1": {"clues_state_url": given}})
+        assert "hunter2" not in str(refusal.value)
+
+
 @pytest.mark.parametrize("door", ["playbook", pytest.param("clues", marks=slow)])
 def test_password_in_the_url_opens_the_store_and_is_written_nowhere(server, tmp_path, door):
     url, secret = server.new_url(), quote(PASSWORD, safe="")
@@ -133,6 +197,11 @@ def test_password_in_the_url_opens_the_store_and_is_written_nowhere(server, tmp_
         ("postgres://bo:p%40ss@db:5433/site?sslmode=require", "postgresql://bo@db:5433/site?sslmode=require", "p@ss"),
         ("postgresql+psycopg://bo:p@s/s@db/site", "postgresql://bo@db/site", "p@s/s"),
         ("postgresql:///site?host=/run/pg&password=x", "postgresql:///site?host=/run/pg", "x"),
+        (
+            "postgresql:///s?options=-csearch_path%3Dx&passfile=/p",
+            "postgresql:///s?options=-csearch_path%3Dx&passfile=/p",
+            None,
+        ),
         ("postgresql://[::1]:5432,db2/site", "postgresql://[::1]:5432,db2/site", None),
     ],
 )
