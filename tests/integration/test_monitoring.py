@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
@@ -16,6 +17,7 @@ from msgspec.structs import replace
 from prometheus_client.parser import text_string_to_metric_families
 
 from clues_engine.cli import main
+from clues_engine.model.errors import InputError
 from clues_engine.report import metrics
 from tests.integration.folder_site import CHECKOUT, FolderSite
 from tests.support import unavailable
@@ -97,6 +99,21 @@ def test_metrics_are_served_on_loopback_alone(site, words):
         finally:
             process.terminate()
     assert values(text_string_to_metric_families(text))["clues_nodes:awake"] == 2 and process.returncode == 0
+
+
+def test_scrapes_take_turns_to_read_the_inventory():
+    steps = []
+
+    def load():
+        steps.append("begin")
+        time.sleep(0.01)
+        steps.append("end")
+        raise InputError("it is being edited")
+
+    collector = metrics.Metrics(load)
+    with ThreadPoolExecutor(3) as pool:
+        answers = list(pool.map(lambda _: values(collector.collect()), range(3)))
+    assert steps == ["begin", "end"] * 3 and answers == [{"clues_store_readable": 0}] * 3
 
 
 def test_every_alert_fires_on_its_cause_and_none_on_a_healthy_site(tmp_path):
