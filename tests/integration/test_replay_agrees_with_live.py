@@ -12,6 +12,7 @@ from clues_engine.replay import setup
 from clues_engine.replay.drain import Drain
 from clues_engine.replay.jobs import Trace, TraceJob
 from tests.builders import NOW
+from tests.support import slow
 from tests.world import BOOT_S, STOP_S, World
 
 NODES = [f"n{number}" for number in range(1, 9)]
@@ -60,6 +61,7 @@ def test_both_sleep_and_wake_as_many_nodes_in_the_same_minutes(tmp_path, spare_n
     assert live(tmp_path, workload(), minutes, idle_time_s=210, spare_nodes=spare_nodes) == expected
 
 
+@slow
 def test_both_make_the_same_forecasts_with_jobs_that_no_pass_sees_running(tmp_path, monkeypatch):
     monkeypatch.setattr(time, "time", lambda: NOW)
     monkeypatch.setattr(time, "localtime", time.gmtime)

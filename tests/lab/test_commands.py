@@ -7,6 +7,7 @@ from tests.lab.rig import default_nodes
 from tests.support import slow
 
 
+@slow
 def test_check_dry_run_and_limit_restrict_what_is_touched_through_both_doors(start_lab):
     lab = start_lab(numbered_nodes(3))
     store = lab.dir / "state.db"

@@ -27,6 +27,7 @@ def test_jobs_wake_their_nodes_by_ipmi_redfish_and_wake_on_lan(start_lab, door):
     assert admin.killed() == []
 
 
+@slow
 def test_service_account_serves_an_ordinary_user_from_crons_environment(start_lab):
     lab = start_lab([NodeSpec("n1")], slurm_conf=QUICK_SLURM | {"ReturnToService": 0})
     admin = Admin(lab, user="clues", clues_slurm_sudo=True, clues_stop_on_node=True, clues_health_check="test -d /")

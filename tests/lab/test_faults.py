@@ -44,6 +44,7 @@ def test_nodes_that_do_not_come_back_or_fail_their_check_are_replaced(start_lab)
     assert "DRAIN" in lab.node_state("n2")
 
 
+@slow
 def test_node_that_ignores_its_shutdown_is_cut_only_where_the_site_allows_it(start_lab):
     lab = start_lab(numbered_nodes(2), slurm_conf={"SlurmdTimeout": 10})
     admin = Admin(lab, host_vars={"n1": {"clues_hard_off": True}}, clues_stop_timeout="6s")

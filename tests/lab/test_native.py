@@ -27,6 +27,7 @@ def set_up(lab, **settings):
     return admin
 
 
+@slow
 def test_forecast_runs_real_jobs_through_slurms_power_saving_and_a_failed_boot_loses_none(start_lab):
     lab = start_lab(numbered_nodes(3), slurm_conf={"SlurmUser": "slurm"})
     admin = set_up(lab, clues_idle_time=None, clues_delay_budget="2m", clues_boot_timeout="25s")
