@@ -28,6 +28,7 @@ IPMITOOL_VERBS = {Action.CUT: "off", Action.ON: "on", Action.SHUTDOWN: "soft"}
 WRONG_LOGIN = re.compile(
     "incorrect password|unauthorized name|invalid user ?name|null user name|activate session command failed", re.I
 )
+ONLY_1_5 = "speaks only IPMI 1.5"
 LOW_PRIVILEGE = re.compile("priv[ie]lege|invalid role", re.I)
 SILENCE = re.compile(r"^(none|timeout|session no longer connected|error: unable to establish lan session)", re.I)
 
@@ -64,6 +65,8 @@ class _Ipmi(Switch):
             )
 
     def failure(self, cause: str) -> PowerError:
+        if ONLY_1_5 in cause:
+            return PowerError(f"{self.label} {ONLY_1_5}; set interface to lan")
         if WRONG_LOGIN.search(cause):
             return PowerError(f"{self.label} refused the login: wrong username or password")
         if LOW_PRIVILEGE.search(cause):
@@ -103,6 +106,13 @@ def _heed_the_offered_hash() -> None:
 
 
 @functools.cache
+def _refuse_ipmi_1_5() -> None:
+    """Offered only IPMI 1.5, pyghmi tries it and trips over its own mix of text and bytes, at times in silence."""
+    if session := getattr(sys.modules.get("pyghmi.ipmi.private.session"), "Session", None):
+        session._get_session_challenge = lambda self: self.onlogon({"error": ONLY_1_5})
+
+
+@functools.cache
 def _load_ciphers() -> None:
     """Ciphers and codecs load at their first use. Before the workers fork, that is once and not in each."""
     from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
@@ -125,6 +135,7 @@ class LanPlus(_Ipmi):
             raise PowerError(f"interface lanplus needs the Python package pyghmi: {error}") from None
         _shorten_pyghmi_waits()
         _heed_the_offered_hash()
+        _refuse_ipmi_1_5()
         _load_ciphers()
         self._connect, self._ipmi_error = Command, IpmiException
         self._bmc: Any = None
@@ -155,11 +166,6 @@ class LanPlus(_Ipmi):
             raise PowerError(f"cannot resolve {self.host}: {error.strerror}", transient=True) from None
         except self._ipmi_error as error:
             raise self.failure(str(error)) from None
-        except TypeError as error:
-            # Offered only IPMI 1.5, pyghmi tries it, and trips over its own mix of text and bytes.
-            if "concat" not in str(error):
-                raise
-            raise PowerError(f"{self.label} speaks only IPMI 1.5; set interface to lan") from None
         if "error" in reply:
             raise self.failure(reply["error"])
         return reply["data"]
