@@ -87,3 +87,9 @@ def test_restore_takes_as_many_rounds_as_boot_limits_and_health_checks_need(site
     report = play(site, "report", "--limit=n2", "-e", f"report_output={site.folder}/page.html")
     assert [row["node"] for row in report["nodes"]] == ["n2"]
     assert "<svg" in (site.folder / "page.html").read_text()
+
+
+def test_removal_stops_at_a_controller_that_is_no_host(tmp_path):
+    site, options = FolderSite(tmp_path), ("--check", "-e", "site_state=absent site_controller=haed")
+    done = site.python("ansible.cli.playbook", "-i", site.inventory, CHECKOUT / "playbooks/site.yml", *options)
+    assert done.returncode and "haed, which names no host" in done.stdout and "Apply its role" not in done.stdout

@@ -22,6 +22,13 @@
   become: true
   tags: [nodes]
   tasks:
+    # Otherwise a removal would go on with no node woken.
+    - name: Refuse a controller that is no host
+      ansible.builtin.fail:
+        msg: site_controller is {{ site_controller }}, which names no host of the inventory
+      when: site_controller is defined and not query('ansible.builtin.inventory_hostnames', site_controller)
+      become: false
+
     - name: Ask the engine what each is
       clues.energy.engine:
         step: fit_needs
