@@ -57,7 +57,7 @@ class Metrics(Collector):
 
 def _read(site: Site, now: float) -> Iterator[Metric]:
     database = database_at(site.settings.state_url)
-    # Migrating it would lock out the older controller that uses it.
+    # Reading an older format takes a copy of the whole store, which is too much for every scrape.
     if database.exists() and not database.is_current():
         raise CluesError(f"the store {database.name} has an older format; a pass of this release migrates it")
     store = Store.find(site.settings.state_url)

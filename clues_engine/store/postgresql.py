@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import Connection, Engine, NullPool, create_engine, inspect
+from sqlalchemy import Connection, Engine, MetaData, NullPool, create_engine, inspect
 
 from clues_engine.store.database import LOCK_WAIT_S, Database, StoreError
 
@@ -51,11 +51,20 @@ class PostgreSQL(Database):
         isolation = "READ COMMITTED" if write else "REPEATABLE READ"
         connection.exec_driver_sql("; ".join([f"SET TRANSACTION ISOLATION LEVEL {isolation}", *steps]))
 
+    def _copy_tables(self, source: Connection, target: Connection, revision: str) -> None:
+        self._migrate(target, revision)
+        ours = MetaData()
+        ours.reflect(target, only=lambda name, _: name != "alembic_version")
+        for table in ours.tables.values():
+            target.execute(table.delete())
+            for rows in source.execute(table.select().execution_options(yield_per=10_000)).mappings().partitions():
+                target.execute(table.insert(), rows)
+
     def now(self, connection: Connection) -> float:
         return float(connection.exec_driver_sql("SELECT extract(epoch FROM clock_timestamp())").scalar_one())
 
     def exists(self) -> bool:
-        with self.transaction(write=False) as connection:
+        with self._as_it_is(write=False) as connection:
             return bool(inspect(connection).get_table_names())
 
     def create(self) -> None:
@@ -67,7 +76,7 @@ class PostgreSQL(Database):
             if self.exists()
             else "has_schema_privilege(current_schema(), 'CREATE')"
         )
-        with self.transaction(write=False) as connection:
+        with self._as_it_is(write=False) as connection:
             return bool(connection.exec_driver_sql(f"SELECT {may_write} AND NOT pg_is_in_recovery()").scalar_one())
 
     def _remedy(self, complaint: str) -> str:

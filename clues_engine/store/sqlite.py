@@ -4,6 +4,7 @@ import os
 import sqlite3
 from functools import lru_cache
 from pathlib import Path
+from typing import cast
 
 from sqlalchemy import Connection, Engine, NullPool, create_engine
 
@@ -27,6 +28,11 @@ class SQLite(Database):
 
     def _begin(self, connection: Connection, *, write: bool) -> None:
         connection.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+
+    def _copy_tables(self, source: Connection, target: Connection, revision: str) -> None:
+        """Page by page, since no pass can write meanwhile."""
+        original, copy = (cast("sqlite3.Connection", each.connection.driver_connection) for each in (source, target))
+        original.backup(copy)
 
     def exists(self) -> bool:
         try:

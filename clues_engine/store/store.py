@@ -42,7 +42,7 @@ class Store:
         self.url, self.name = database.url, database.name
         self.ledger = ledger.Ledger(database)
         self._database = database
-        database.migrate()
+        database.open()
 
     @classmethod
     def find(cls, url: str | None) -> "Store | None":
@@ -55,7 +55,9 @@ class Store:
         database = database_at(url)
         if not database.exists():
             database.create()
-        return cls(database)
+        store = cls(database)
+        database.migrate()
+        return store
 
     @classmethod
     def require(cls, url: str | None) -> "Store":

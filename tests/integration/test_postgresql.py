@@ -145,13 +145,24 @@ def test_loop_whose_server_went_away_in_a_pass_does_not_wait_for_its_own_lease(s
             store.acquire(os.getpid())
 
 
-def test_metrics_leave_an_older_store_as_it_is_for_the_controller_that_uses_it(server, url):
-    Store.create(url)
+def test_readers_leave_an_older_store_as_it_is_for_the_controller_that_uses_it(server, url, monkeypatch):
+    def read(store):
+        wakes = store.ledger.events_by_period(["wake"], 0, 9)
+        return store.state(), store.learned(), store.history("n1", 9), wakes
+
+    store, record = Store.create(url), Record(phase=Phase.ASLEEP, powered=False, since=1.8e9 + 0.25)
+    entries = [Entry(at=2, node="n1", event="wake")]
+    store.save(store.acquire(os.getpid()), {"n1": record}, entries, learned={"pool": {0: b"\0\xff"}})
+    written = read(store)
     change(server, url, "UPDATE alembic_version SET version_num = '0003'")
-    change(server, url, "DROP TABLE memos; ALTER TABLE nodes DROP COLUMN was_busy")
+    change(server, url, "DROP TABLE memos; ALTER TABLE nodes DROP COLUMN was_busy, DROP COLUMN IF EXISTS found_at")
     metrics = Metrics(lambda: builders.site(["n1"], state_url=url))
     assert [each.samples[0].value for each in metrics.collect()] == [0] and "older" in metrics.problem
+    with monkeypatch.context() as patch:
+        patch.setenv("PGOPTIONS", "-c default_transaction_read_only=on")
+        assert read(Store.find(url)) == written
     assert change(server, url, "SELECT * FROM alembic_version") == [("0003",)]
+    assert read(Store.create(url)) == written and database_at(url).is_current()
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,10 @@ def test_store_of_every_released_format_opens_whole(tmp_path, dump):
     sql(tmp_path / "old.db", dump.read_text())
     before = rows_of(tmp_path / "old.db")
     store = Store.require(f"sqlite:///{tmp_path}/old.db")
+    read = store.state(), store.history("n1", 9)
+    store.add_history([])
     after = rows_of(tmp_path / "old.db")
+    assert after.keys() == schema.metadata.tables.keys() and read == (store.state(), store.history("n1", 9))
     for table, rows in before.items():
         assert [{key: new[key] for key in old} for old, new in zip(rows, after[table], strict=True)] == rows
     state = store.state()
