@@ -97,17 +97,22 @@ def test_vaulted_password_reaches_no_file_output_or_process_list(start_lab, door
     assert locked.returncode == 2 and "--vault-password-file" in locked.stdout + locked.stderr
     assert lab.node_state("n1") == "IDLE" and admin.node("n1")["failures"] == 0
 
-    seen, done = set(), threading.Event()
+    seen, commands_seen, done = {}, set(), threading.Event()
+    # The lab's own process list: tests beside this one give the same password to ipmitool.
+    processes = Path(f"/proc/{lab.head_pid}/root/proc")
 
     def look():
         tops = (home, lab.dir, lab.layout.logs)
         files = [Path(folder, name) for top in tops for folder, _, names in os.walk(top) for name in names]
-        for path in [*files, *Path("/proc").glob("[0-9]*/cmdline")]:
+        for path in [*files, *(each / "cmdline" for each in processes.iterdir() if each.name.isdigit())]:
             try:
-                if not path.is_symlink() and path.is_file() and BMC_PASSWORD.encode() in path.read_bytes():
-                    seen.add(path)
+                content = b"" if path.is_symlink() or not path.is_file() else path.read_bytes()
             except OSError:
                 continue
+            if BMC_PASSWORD.encode() in content:
+                seen[path] = content[:500]
+            if path.name == "cmdline":
+                commands_seen.add(content)
 
     def keep_looking():
         while not done.wait(0.05):
@@ -131,6 +136,7 @@ def test_vaulted_password_reaches_no_file_output_or_process_list(start_lab, door
     # The places that were searched do hold something of the node.
     places = [lab.dir / name for name in ("clues.log", "ansible.log", "public/site.json")]
     assert all(b"n1" in path.read_bytes() for path in [*places, home / ".local/state/clues/state.db"])
+    assert any(b"--vault-password-file=key" in each for each in commands_seen)
     assert door == "playbook" or any((home / ".cache/clues").iterdir())
 
 

@@ -132,7 +132,7 @@ class Lab:
             unknown = set()
             if "slurm" in self.managers:
                 lines = self.run("sinfo", "--all", "--Node", "--noheader", "--format=%N %T").stdout.splitlines()
-                unknown |= {line.split()[0] for line in lines if "unknown" in line}
+                unknown |= {line.split()[0] for line in lines if "unknown" in line or line.endswith("*")}
             if "sge" in self.managers:
                 unknown |= {name.partition("@")[2] for name, state in self.queue_states().items() if "u" in state}
             return not any(spec.starts_on and spec.name in unknown for spec in self.nodes)
