@@ -7,7 +7,7 @@ from functools import partial
 from clues_engine.control import runs
 from clues_engine.control.observe import managers_with
 from clues_engine.control.work import Journal, Outcome, Work
-from clues_engine.model.cluster import MARK, Node, Saving
+from clues_engine.model.cluster import ASLEEP_AGAIN_MARK, ASLEEP_MARK, MARK, Node, Saving
 from clues_engine.model.errors import SchedulerError
 from clues_engine.model.hook import Hook
 from clues_engine.model.lending import CLOSING_MARK
@@ -17,7 +17,6 @@ from clues_engine.model.state import Mode, Phase
 from clues_engine.power.lifecycle import Event
 from clues_engine.power.native import as_managed
 
-_REASON = f"{MARK} asleep"
 _NOT_OFF = f"{MARK} powered down, but not known to be off"
 _NOT_BACK = "it is not back after clues_boot_timeout"
 _NOT_CALLED = "Slurm gave it a job and never called ResumeProgram; see slurmctld's log, and run `clues doctor`"
@@ -102,9 +101,8 @@ class Gate:
             if node.ours and not node.saving and node.reason_at and (node.daemon_started_at or 0) > node.reason_at
         ]
         if booted:
-            with self._journal.writing():
-                pass  # A pass that has lost its lease stops here.
-            self._managers.close(self._hosts(booted), _REASON)
+            self._journal.prove_lease()
+            self._managers.close(self._hosts(booted), ASLEEP_AGAIN_MARK)
 
     def _take_answers(self, answers: Mapping[str, Outcome]) -> set[str]:
         journal = self._journal
@@ -129,7 +127,7 @@ class Gate:
                     journal.move(name, Event.CLOSE, cause=causes[name])
                     closing.append(name)
         to_drain = [name for name in closing if not self._work.hosts[name].is_native]
-        if refused := self._managers.close(self._hosts(to_drain), _REASON):
+        if refused := self._managers.close(self._hosts(to_drain), ASLEEP_MARK):
             with journal.writing():
                 for name, problem in refused.items():
                     journal.move(name, Event.NOT_CLOSED, problem)
@@ -140,8 +138,7 @@ class Gate:
 
     def _ask(self, action: str, causes: Mapping[str, str], call: Callable[[list[str]], None]) -> None:
         if causes:
-            with self._journal.writing():
-                pass  # A pass that has lost its lease stops here.
+            self._journal.prove_lease()
             call([host.name_in(SLURM) for host in self._hosts(causes)])
             with self._journal.writing():
                 for name, cause in causes.items():
@@ -185,8 +182,7 @@ class Gate:
             and (node.only_configuring or not node.busy)
         }
         if late:
-            with self._journal.writing():
-                pass
+            self._journal.prove_lease()
             self._managers.slurm.give_up([host.name_in(SLURM) for host in self._hosts(late)])
             with self._journal.writing():
                 for name, node in late.items():

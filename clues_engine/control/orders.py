@@ -27,7 +27,10 @@ from clues_engine.store.store import LeaseHeld, Store
 _LEASE_WAIT_S = 120
 _POLL_S = 1
 _ON_ITS_WAY_UP = (Phase.BOOTING, Phase.READY, Phase.OPENING)
-_PASSING = (Reason.BOOT_LIMIT, Reason.STOP_LIMIT, Reason.STOP_PENDING, Reason.STOPPING, Reason.OPENING, Reason.GATHERED)
+_PASSING = (
+    *(Reason.BOOT_LIMIT, Reason.STOP_LIMIT, Reason.STOP_PENDING, Reason.FOUND_LATELY),
+    *(Reason.STOPPING, Reason.OPENING, Reason.GATHERED),
+)
 
 _T = TypeVar("_T")
 

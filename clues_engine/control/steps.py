@@ -181,8 +181,7 @@ class Steps:
         journal = self._journal
         if not names:
             return
-        with journal.writing():
-            pass  # A pass that has lost its lease stops here.
+        journal.prove_lease()
         outcomes = self._call(switch, names, command)
         with journal.writing():
             for name, outcome in outcomes.items():

@@ -83,11 +83,15 @@ class Journal:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """Also proves, even with nothing to write, that the lease is still ours."""
         yield
         self.store.save(self._work.token, self._changed, self._entries)
         self.outbox.add(self._calls)
         self._changed, self._entries, self._calls = {}, [], []
+
+    def prove_lease(self) -> None:
+        """Before a call that no write precedes: a pass that has lost its lease stops here."""
+        with self.writing():
+            pass
 
     def move(self, name: str, event: Event, output: str = "", *, exit_code: int | None = None, **fields: Any) -> None:
         record, entry = move(name, self[name], event, self.now(), output=output, **fields)

@@ -9,6 +9,9 @@ from clues_engine.model.nodeset import short_name
 
 # Every reason that we give for closing a node starts with this.
 MARK = "clues:"
+ASLEEP_MARK = f"{MARK} asleep"
+# For a node whose daemon already seems younger than our mark as it is stopped, so that their times prove no boot.
+ASLEEP_AGAIN_MARK = f"{ASLEEP_MARK} again"
 
 
 class Condition(StrEnum):

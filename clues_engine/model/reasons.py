@@ -33,6 +33,7 @@ class Reason(_Explained):
     BUSY = "busy", "it holds work"
     PLANNED = "planned", "the scheduler plans to start a job on it"
     STOP_PENDING = "stop_pending", "Slurm will power it down as soon as it is empty"
+    FOUND_LATELY = "found_lately", "the store did not know of our mark on it, so an earlier pass may yet open it"
     MAINTENANCE = "maintenance", "it is under a maintenance reservation"
     NOT_IDLE_LONG_ENOUGH = "not_idle_long_enough", "it has not been idle for long enough"
     CYCLE_LIMIT = "cycle_limit", "it was woken clues_max_cycles_per_day times in the last 24 hours"

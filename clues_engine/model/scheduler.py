@@ -66,6 +66,7 @@ class SimulatedAccess(Struct, frozen=True, kw_only=True, tag="simulated"):
     """The demo's scheduler, which lives in a file."""
 
     path: str
+    timeout_s: float = 30
 
 
 Access = SlurmAccess | ToolAccess | OpenNebulaAccess | OwnAccess | SimulatedAccess

@@ -44,6 +44,7 @@ class Record(Struct, frozen=True, kw_only=True):
     release_by: float | None = None
     owner_at: float | None = None  # when its owner last kept it from sleeping
     not_before: float | None = None  # it is not lent, or emptied, before then
+    found_at: float | None = None  # when it bore our mark, and the store knew nothing of that
     failed_at: float | None = None
     error: str = ""
 

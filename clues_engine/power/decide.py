@@ -60,6 +60,7 @@ class _Decision:
             idle_time_s={},
             wanted={},
             runs=runs.users_by_host(orders.claims),
+            call_s=max((access.timeout_s for access in site.managers.values()), default=0),
         )
         for view in self._in_phase(Phase.AWAKE) if orders.claims else ():
             if view.host.name in self._context.runs:

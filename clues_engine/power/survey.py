@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from clues_engine.model.cluster import Condition, Saving, Snapshot
+from clues_engine.model.cluster import ASLEEP_AGAIN_MARK, Condition, Saving, Snapshot
 from clues_engine.model.plan import Orders
 from clues_engine.model.site import Site
 from clues_engine.model.state import Entry, Phase, Record, State
@@ -16,7 +16,7 @@ from clues_engine.power.native import Follower, as_managed, stuck_nodes
 from clues_engine.power.view import View
 
 _NEW = Record()
-TIMES = ("since", "answered_at", "powered_at", "stopped_at", "awake_since", "idle_since", "failed_at")
+TIMES = ("since", "answered_at", "powered_at", "stopped_at", "awake_since", "idle_since", "failed_at", "found_at")
 _OTHERS = "someone else's doing"
 # The times of one pass's steps may run a little ahead of the next pass's; more than this is a clock set back.
 CLOCK_SLACK_S = 5
@@ -121,11 +121,13 @@ class Survey:
         marked_at = min(node.reason_at or self._now, self._now)
         known: dict[str, Any] = {"daemon_started_at": node.daemon_started_at, "seen_down": False, "was_cut": False}
         known |= {"cause": "found with our mark", "powered": None, "powered_at": None, "stopped_at": marked_at}
+        known["found_at"] = self._now
+        is_younger = marked_at < (node.daemon_started_at or 0) <= self._now + CLOCK_SLACK_S
         if (node.busy and node.responding) or (node.half_open and node.is_heard()):
             self._move(view, Event.FOUND_UP, **known)
         elif not node.is_heard():
             self._move(view, Event.FOUND_ASLEEP, **known)
-        elif marked_at < (node.daemon_started_at or 0) <= self._now + CLOCK_SLACK_S:
+        elif is_younger and not node.reason.startswith(ASLEEP_AGAIN_MARK):
             # It has booted since it was closed, and goes the way of any node that comes up, health check included.
             # A start in the future tells only of a clock that was set back.
             known["daemon_started_at"] = None

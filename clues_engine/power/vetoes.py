@@ -29,6 +29,7 @@ class Context(Struct, kw_only=True):
     idle_time_s: dict[str, float]  # for each node, what its pool's policy advises
     wanted: dict[str, Fate]  # nodes that something needs awake
     runs: dict[str, str]  # hosts that users' commands are on, each with whose
+    call_s: float  # the longest that a call to a manager may take
 
 
 Rule = Callable[[View, Context], Fate | None]
@@ -108,6 +109,14 @@ def _stop_pending(view: View, _: Context) -> Fate | None:
     return Fate(Reason.STOP_PENDING) if view.node.saving is Saving.STOP_ASKED else None
 
 
+def _found_lately(view: View, context: Context) -> Fate | None:
+    """The lease is lost with the store, and no manager can refuse the late call of the pass that held it."""
+    if (found_at := view.record.found_at) is None:
+        return None
+    age_s, wanted_s = context.now - found_at, 2 * context.call_s
+    return Fate(Reason.FOUND_LATELY, _progress(age_s, wanted_s)) if age_s < wanted_s else None
+
+
 def _failed_lately(view: View, context: Context) -> Fate | None:
     record = view.record
     if not (left_s := wait_left_s(record, context.settings, context.now)):
@@ -152,6 +161,7 @@ SLEEP_SAFETY: tuple[Rule, ...] = (
     _no_power,
     _distrusted,
     _blind,
+    _found_lately,
 )
 SLEEP_POLICY: tuple[Rule, ...] = (
     _disabled,

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text, false
 
-REVISION = "0004"
+REVISION = "0005"
 
 metadata = MetaData()
 
@@ -30,6 +30,7 @@ nodes = Table(
     Column("marked", Boolean, nullable=False, server_default=false()),
     *(Column(name, Double) for name in ("lent_until", "release_by", "owner_at", "not_before")),
     Column("was_busy", Boolean),
+    Column("found_at", Double),
 )
 
 memos = Table(

@@ -79,6 +79,13 @@ class RoughWorld(World):
         else:
             self._stores.clear()
 
+    def overtake(self):
+        """The store is lost, and with it the lease, so another controller runs passes while this one is held up."""
+        self.lose_store()
+        for _ in range(3):
+            self.rough_pass()
+            self.wait(5)
+
     def jump(self, seconds):
         """Set every clock of the site. Boots, shutdowns and jobs still take as long, and old time stamps stay."""
         for machine in self.machines.values():

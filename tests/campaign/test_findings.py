@@ -2,6 +2,7 @@
 
 import pytest
 
+from clues_engine.model.plan import Orders
 from tests.builders import HOUR
 from tests.campaign.rough_world import RoughWorld
 from tests.world import BOOT_S, METHODS
@@ -35,14 +36,17 @@ def test_node_that_booted_and_is_stopped_again_is_not_reopened_when_the_store_is
         world.press_power_button("n1")
         world.wait(BOOT_S)
         # A controller whose clock is behind cannot believe that boot, and stops the node once more.
-        for skew_s in (-60, 0):
-            world.skew_s = skew_s
-            world.lose_store()
-            world.rough_pass()
-            assert world.machines["n1"].off_at and world.node("n1").closed
+        world.skew_s = -60
+        world.lose_store()
+        world.rough_pass()
+        world.wait(61)
+        world.rough_pass()
+        world.skew_s = 0
+        world.lose_store()
+        world.rough_pass()
+        assert world.machines["n1"].off_at and world.node("n1").closed
 
 
-@pytest.mark.xfail(strict=True, reason="a limit that docs/safety.md states: the marks' times are all that is left")
 def test_node_that_is_shutting_down_is_not_reopened_when_the_store_is_lost_and_only_the_scheduler_is_behind(tmp_path):
     with RoughWorld(tmp_path, ["n1"], idle_time_s=0).running() as world:
         world.jump(-24 * HOUR)
@@ -51,3 +55,22 @@ def test_node_that_is_shutting_down_is_not_reopened_when_the_store_is_lost_and_o
         world.lose_store()
         world.rough_pass()
         assert world.node("n1").closed
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_late_call_of_a_pass_whose_store_was_lost_opens_no_node_that_another_has_stopped(tmp_path, method):
+    overtaken = 0
+    for step in range(20):
+        with RoughWorld(tmp_path, ["n1"], idle_time_s=0, **METHODS[method]).running() as world:
+            world.rough_pass()
+            world.wait(400)
+            world.rough_pass()
+            world.rough_pass(Orders(wake=frozenset(["n1"])))
+            world.wait(BOOT_S)
+            before = world.passes
+            world.interrupt(step, world.overtake)
+            world.rough_pass()
+            overtaken += world.passes > before + 1
+            assert world.node("n1").closed or not world.machines["n1"].off_at
+            assert not world.harm
+    assert 5 < overtaken < 20

@@ -15,8 +15,6 @@ from tests.lab.rig.spec import CHECKOUT
 
 COUNT = int(os.environ.get("CLUES_CAMPAIGN_FAULTS", 5))
 SEED = int(os.environ.get("CLUES_CAMPAIGN_SEED", 0))
-# The lease goes with the store, and Slurm cannot refuse the late resume of a pass that had it. See docs/safety.md.
-NOT_COVERED = ("second controller, store deleted", "resume it")
 NODES, IN_WAIT, SETTLE_EVERY = 4, 5, 50
 
 
@@ -27,6 +25,7 @@ class Campaign:
         disk.mkdir()
         lab.run("mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", disk)
         timers = {"clues_retry_delay": "1s", "clues_stop_timeout": "20s", "clues_boot_timeout": "60s"}
+        timers["clues_scheduler_timeout"] = "5s"
         self.admin = Admin(lab, clues_state_url=disk / "state.db", clues_read_watts=False, **timers)
         argv = (sys.executable, "-m", "tests.campaign.controller", self.admin.inventory)
         with (lab.layout.logs / "controller.log").open("w") as log:
@@ -81,7 +80,7 @@ class Campaign:
 
 
 def test_no_job_is_lost_and_no_node_stranded_whatever_step_a_fault_strikes(start_lab):
-    chance, every = random.Random(SEED), [each for each in product(FAULTS, SLEEP + WAKE) if each != NOT_COVERED]
+    chance, every = random.Random(SEED), list(product(FAULTS, SLEEP + WAKE))
     faults = [each for _ in range(0, COUNT, len(every)) for each in chance.sample(every, len(every))][:COUNT]
     campaign = Campaign(start_lab(numbered_nodes(NODES), slurm_conf={"MinJobAge": 86400}), chance)
     for first in range(0, COUNT, SETTLE_EVERY):

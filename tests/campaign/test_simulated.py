@@ -37,7 +37,7 @@ class Site(RuleBasedStateMachine):
         self.folder, self.counts, self.world = folder, counts, None
         self.stack = ExitStack()
         self.unmarked = set()  # reopened by the administrator while they were off
-        self.is_sound = self.was_set_back = False
+        self.is_sound = False
 
     @initialize(
         methods=st.tuples(*[st.tuples(st.sampled_from(["bmc", *METHODS]), st.booleans())] * len(NAMES)),
@@ -58,14 +58,6 @@ class Site(RuleBasedStateMachine):
             self.world.wait(gap_s)
             if width and len(self.world.jobs()) < 5:
                 self.world.submit(min_nodes=width, time_limit_s=100)
-
-    def lose_store(self):
-        """Except where the marks are known to mislead, as the test of that in test_findings.py shows."""
-        world = self.world
-        going = [world.node(name) for name, machine in world.machines.items() if not machine.is_up(world.now)]
-        stamps = [(node.reason_at, node.daemon_started_at) for node in going if node.is_heard() and node.reason_at]
-        if not (self.was_set_back and any(mark < start <= world.now + world.skew_s + 5 for mark, start in stamps)):
-            world.lose_store()
 
     @rule(width=st.sampled_from([1, 1, 2, 3]), length_s=st.sampled_from([20, 200]), gaps=gaps)
     def job_arrives(self, width, length_s, gaps):
@@ -98,17 +90,19 @@ class Site(RuleBasedStateMachine):
             self.world.skew_s = 0 if self.world.skew_s else seconds
         else:
             self.world.jump(seconds)
-            self.was_set_back |= seconds < 0
         self.go(gaps)
 
-    @rule(step=st.integers(0, 30), what=st.sampled_from(["kill", "job", "outage", "lost store"]), gaps=gaps)
+    @rule(
+        step=st.integers(0, 30), what=st.sampled_from(["kill", "job", "outage", "lost store", "overtaken"]), gaps=gaps
+    )
     def pass_is_interrupted(self, step, what, gaps):
         world = self.world
         actions = {
             "kill": kill,
             "job": lambda: world.submit(time_limit_s=200),
             "outage": lambda: setattr(world, "is_scheduler_down", True),
-            "lost store": self.lose_store,
+            "lost store": world.lose_store,
+            "overtaken": world.overtake,
         }
         world.interrupt(step, actions[what])
         self.go(gaps)
@@ -123,7 +117,7 @@ class Site(RuleBasedStateMachine):
 
     @rule(gaps=gaps)
     def store_is_lost(self, gaps):
-        self.lose_store()
+        self.world.lose_store()
         self.go(gaps)
 
     @rule(name=nodes, act=st.sampled_from(["drain", "undrain", "power button", "wake", "sleep"]), gaps=gaps)
