@@ -55,8 +55,7 @@ class Hooks:
         calls = [call for name in names for call in hooks.call(self._work.hosts[name], hook)]
         outcomes: dict[str, Outcome] = {}
         for start in range(0, len(calls), AT_ONCE):
-            with self._journal.writing():
-                pass  # A pass that has lost its lease stops here.
+            self._journal.prove_lease()
             batch = calls[start : start + AT_ONCE]
             outcomes |= dict(zip((call.host for call in batch), self._run(batch), strict=True))
         return outcomes
