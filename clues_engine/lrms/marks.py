@@ -1,13 +1,12 @@
 """What we keep about a node whose manager has a comment for our mark, and never clears that comment by itself."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from clues_engine.lrms.connector import Memory
+from clues_engine.lrms.memory import recall, remember
 from clues_engine.model.cluster import MARK
 
 
@@ -20,17 +19,13 @@ class Memo(Struct, frozen=True, omit_defaults=True):
 
 
 _BLANK = Memo()
-_DECODER = msgspec.json.Decoder(Memo)
 
 
 class Marks:
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
-        self._memos: dict[str, Memo] = {}
+        self._memos = recall(memory, Memo)
         self._changed: set[str] = set()
-        for name, text in memory.recall().items():
-            with suppress(msgspec.DecodeError):
-                self._memos[name] = _DECODER.decode(text)
 
     def __getitem__(self, name: str) -> Memo:
         return self._memos.get(name, _BLANK)
@@ -61,10 +56,7 @@ class Marks:
     def save(self) -> None:
         memos = {name: self._memos[name] for name in self._changed}
         self._changed = set()
-        if memos:
-            self._memory.remember(
-                {name: None if memo == _BLANK else msgspec.json.encode(memo).decode() for name, memo in memos.items()}
-            )
+        remember(self._memory, memos)
 
     def _keep(self, name: str, memo: Memo) -> None:
         self._memos[name] = memo

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from clues_engine.model.errors import SchedulerError
-from clues_engine.model.text import with_whole_characters
+from clues_engine.model.text import encoding_of, with_whole_characters
 
 if TYPE_CHECKING:
     from xml.etree.ElementTree import Element
@@ -32,9 +32,12 @@ class Output(NamedTuple):
         return Garbled(f"cannot use {self.source}: {problem}")
 
     def text(self) -> str:
-        """One stray byte in a job's name must not hide the queue. A saved file may have been through Windows."""
-        encoding = "utf-16" if self.data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
-        return self.data.decode(encoding, errors="replace").replace("\r\n", "\n")
+        """One stray byte in a job's name must not hide the queue."""
+        return self.data.decode(encoding_of(self.data), errors="replace").replace("\r\n", "\n")
+
+    def start(self, size_bytes: int = 400) -> str:
+        """Enough of the text to tell its form by."""
+        return self._replace(data=self.data[:size_bytes]).text()
 
     def json(self) -> Any:
         try:

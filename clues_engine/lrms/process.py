@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from clues_engine.model.errors import SchedulerError
+from clues_engine.model.text import printable
 
 _GRACE_S = 0.5
 
@@ -61,7 +62,7 @@ def failure(label: str, done: Finished) -> str:
 def quote(output: bytes, limit: int = 600) -> str:
     """A command's own words, on one printable line. The end is kept, because the cause comes last."""
     text = " ".join(output[-4 * limit :].decode(errors="replace").split())
-    return "".join(char if char.isprintable() else "?" for char in text[-limit:])
+    return printable(text[-limit:])
 
 
 def _kill_group(process: subprocess.Popen[bytes]) -> None:

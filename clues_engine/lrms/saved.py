@@ -6,7 +6,6 @@ import re
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import datetime
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from clues_engine.lrms.connector import Scratch
 from clues_engine.lrms.managers import Managers
 from clues_engine.lrms.merge import managers_of, merge
 from clues_engine.lrms.output import Garbled, Output
-from clues_engine.lrms.slurm.files import SOURCES, TIME_FILE, VISIBILITY_FILE, moment_of
+from clues_engine.lrms.slurm.files import SOURCES, TIME_FILE, VISIBILITY_FILE, dated, moment_of, time_text
 from clues_engine.model.cluster import Capture, Snapshot
 from clues_engine.model.errors import InputError
 from clues_engine.model.scheduler import SLURM, TITLES, title
@@ -57,9 +56,8 @@ def save(directory: Path, managers: Managers, names: Iterable[str]) -> list[Path
     for manager in names:
         files, folder = managers[manager].capture(), directory if manager == SLURM else directory / manager
         if manager != SLURM:
-            now = f"{datetime.now().astimezone().isoformat(timespec='seconds')}\n"
             files |= {
-                TIME_FILE: now.encode(),
+                TIME_FILE: time_text().encode(),
                 _MEMORY_FILE: json.dumps(dict(managers.memory(manager).recall())).encode(),
             }
             files[_INDEX_FILE] = json.dumps(sorted(files)).encode()
@@ -110,10 +108,7 @@ def read_capture(manager: str, directory: Path) -> Capture:
         moment = moment_of(folder, paths)[0]
         memory = Scratch(_memos(folder / _MEMORY_FILE))
         snapshot = package_of(manager).understand(outputs, memory, moment.timestamp())
-    offset = moment.utcoffset()
-    return Capture(
-        snapshot=snapshot, taken_at=moment.timestamp(), utc_offset_s=int(offset.total_seconds()) if offset else 0
-    )
+    return dated(snapshot, moment)
 
 
 def read_files(manager: str | None, paths: Sequence[Path]) -> Snapshot:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from clues_engine.lrms import process
 from clues_engine.lrms.output import Output
 from clues_engine.model.errors import SchedulerError
-from clues_engine.model.scheduler import ToolAccess, title
+from clues_engine.model.scheduler import SlurmAccess, ToolAccess, title
 
 _NODE_NAME = re.compile(r"\w[\w.:\[\]@-]*", re.ASCII)
 # Through ssh the whole command is one argument, which Linux limits to 128 KiB.
@@ -25,10 +25,10 @@ class Tools:
         self.access = access
         self._environment = {**access.environment, "LC_ALL": "C", **(environment or {})}
 
-    def run(self, *command: str, stdin: bytes = b"") -> process.Finished:
+    def run(self, *command: str) -> process.Finished:
         """Run a command, and leave its exit status to the caller."""
         access = self.access
-        argv = [self._locate(command[0]), *command[1:]]
+        argv = [locate(access.manager, access, command[0], self._environment.get("PATH")), *command[1:]]
         if access.sudo:
             # If sudo may not keep these it refuses, which is better than an answer from another cluster.
             kept = ",".join(name for name in self._environment if name != "LC_ALL")
@@ -36,15 +36,15 @@ class Tools:
         if access.login:
             argv = process.through(access.login, argv, self._environment)
         env = {**os.environ, **({} if access.login else self._environment)}
-        return process.run(argv, env=env, timeout_s=access.timeout_s, label=_label(command), stdin=stdin)
+        return process.run(argv, env=env, timeout_s=access.timeout_s, label=_label(command))
 
-    def output(self, *command: str, stdin: bytes = b"") -> Output:
+    def output(self, *command: str) -> Output:
         """Run a command that must succeed."""
-        return self.checked(command, self.run(*command, stdin=stdin))
+        return self.checked(command, self.run(*command))
 
     def checked(self, command: tuple[str, ...], done: process.Finished) -> Output:
         if done.status:
-            raise SchedulerError(process.failure(_label(command), done) + self._hint(done))
+            raise SchedulerError(process.failure(_label(command), done) + hint(self.access.manager, self.access, done))
         return Output(f"the reply to `{_label(command)}`", done.stdout)
 
     def batches(self, names: Collection[str]) -> Iterator[list[str]]:
@@ -63,26 +63,28 @@ class Tools:
             return Tools(replace(self.access, bin_dir=None)).output("id", "-un").text().strip()
         return getpass.getuser()
 
-    def _hint(self, done: process.Finished) -> str:
-        setting = f"clues_{self.access.manager}"
-        if done.stderr.startswith(b"sudo:"):
-            return f"; check sudoers, or unset {setting}_sudo"
-        if self.access.login and done.status == _NOT_FOUND:
-            return f"; set {setting}_bin_dir to the commands' folder on the head node"
-        if self.access.login and done.status == _SSH_FAILED:
-            return f"; check that {setting}_host can be logged in to with a key"
-        return ""
 
-    def _locate(self, name: str) -> str:
-        folder, manager = self.access.bin_dir, self.access.manager
-        if self.access.login:
-            return f"{folder}/{name}" if folder else name
-        if path := shutil.which(name, path=folder or self._environment.get("PATH")):
-            return path
-        raise SchedulerError(
-            f"{name} is not {f'in {folder}' if folder else 'on PATH'}; "
-            f"set clues_{manager}_bin_dir to the folder that holds {title(manager)}'s commands"
-        )
+def locate(manager: str, access: SlurmAccess | ToolAccess, name: str, search_path: str | None = None) -> str:
+    folder = access.bin_dir
+    if access.login:
+        return f"{folder}/{name}" if folder else name
+    if path := shutil.which(name, path=folder or search_path):
+        return path
+    raise SchedulerError(
+        f"{name} is not {f'in {folder}' if folder else 'on PATH'}; "
+        f"set clues_{manager}_bin_dir to the folder that holds {title(manager)}'s commands"
+    )
+
+
+def hint(manager: str, access: SlurmAccess | ToolAccess, done: process.Finished) -> str:
+    """The end of a failure's message, where sudo or ssh is at fault."""
+    if done.stderr.startswith(b"sudo:"):
+        return f"; check sudoers, or unset clues_{manager}_sudo"
+    if access.login and done.status == _NOT_FOUND:
+        return f"; set clues_{manager}_bin_dir to the commands' folder on the head node"
+    if access.login and done.status == _SSH_FAILED:
+        return f"; check that clues_{manager}_host can be logged in to with a key"
+    return ""
 
 
 def _label(command: tuple[str, ...]) -> str:

@@ -23,6 +23,11 @@ def with_whole_characters(json_text: str) -> str:
     return re.sub(_ESCAPE, lambda found: found[1] or "\N{REPLACEMENT CHARACTER}", json_text)
 
 
+def encoding_of(data: bytes) -> str:
+    """A file that has been through Windows may be in UTF-16, or start with a byte order mark."""
+    return "utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
+
+
 def did_you_mean(word: str, known: Iterable[str], likeness: float = 0.6) -> str:
     """The end of a message, or nothing if no name is near."""
     from difflib import get_close_matches

@@ -220,7 +220,7 @@ def _host(variables: Variables, settings: Mapping[str, Any], no_address: str | N
         _check_native(variables, sleep, is_button=by_command and not reads_power)
     cannot_stop = power is Power.WOL or (by_command and "clues_power_off_command" not in given)
     address = str(variables.raw("ansible_ssh_host") or variables.raw("ansible_host") or variables.host)
-    is_local = str(variables.raw("ansible_connection")).rpartition(".")[2] == "local"
+    is_local = variables.is_local()
     lending = lending_of(variables, settings)
     return Host(
         name=variables.host,

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from clues_engine.model.nodeset import MAX_NODES
+from clues_engine.model.text import encoding_of
 from clues_engine.site.source import vault_remedy
 
 _RANGE = re.compile(r"\[(\d*):(\d+)(?::(\d+))?\]|\[([a-zA-Z]):([a-zA-Z])\]")
@@ -91,7 +92,7 @@ class Complaints:
         except OSError as unreadable:
             return f"the inventory {path} cannot be read: {unreadable.strerror}; mend its permissions"
         parser = next((each for each in _meant(path, content) if each in self._failures), next(iter(self._failures)))
-        if content.startswith((b"\xff\xfe", b"\xfe\xff")):
+        if encoding_of(content) == "utf-16":
             return f"the inventory {path} is in UTF-16, which Ansible cannot read; save it as UTF-8"
         if parser == "ini" and content.startswith(b"\xef\xbb\xbf["):
             return (

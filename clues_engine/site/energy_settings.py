@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Callable, Mapping
-from difflib import get_close_matches
 from typing import Any
 
 from clues_engine.model.energy import Frequencies, Profile
+from clues_engine.model.text import did_you_mean
 from clues_engine.placement.energy.gears import fit_cpu_bound
 from clues_engine.site import values
 from clues_engine.site.amounts import NUMBER, share
@@ -77,8 +77,7 @@ def _profile(number: int, given: Mapping[Any, Any]) -> Profile:
     fields = {}
     for key, value in given.items():
         if key not in _PROFILE:
-            near = get_close_matches(str(key), _PROFILE, n=1, cutoff=0)[0]
-            raise ValueError(f"profile {number} has the unknown key {key}; did you mean {near}?")
+            raise ValueError(f"profile {number} has the unknown key {key}{did_you_mean(str(key), _PROFILE, 0)}")
         field, parse = _PROFILE[key]
         if field in fields:
             raise ValueError(f"profile {number} has both cpu_bound and runs; keep one")

@@ -3,14 +3,13 @@
 import json
 import posixpath
 from collections.abc import Callable, Iterable, Mapping
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from clues_engine.model.errors import InputError
-from clues_engine.model.text import with_whole_characters
+from clues_engine.model.text import did_you_mean, encoding_of, with_whole_characters
 from clues_engine.placement.graphs.graph import Graph, Task, graph_of, refuse_beyond_limits
 from clues_engine.site import plain_yaml, values, wfformat
 from clues_engine.site.amounts import megabytes
@@ -44,7 +43,7 @@ def _text(path: Path) -> str:
             data = file.read(_MOST_BYTES + 1)
         if len(data) > _MOST_BYTES:
             raise InputError(f"{path} is larger than {_MOST_BYTES >> 20} MB, which is the limit; split it")
-        return data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+        return data.decode(encoding_of(data))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeError:
@@ -105,8 +104,8 @@ _FIELDS: dict[str, Callable[[Any], Any]] = {
 def _refuse_unknown(place: str, keys: Iterable[str], known: Iterable[str]) -> None:
     for key in keys:
         if key not in known:
-            near = [f"did you mean {each}?" for each in get_close_matches(key, list(known), 1)]
-            raise InputError(f"{place}: {key!r} means nothing here; {near[0] if near else 'write ' + ', '.join(known)}")
+            remedy = did_you_mean(key, known) or f"; write {', '.join(known)}"
+            raise InputError(f"{place}: {key!r} means nothing here{remedy}")
 
 
 def _fields(place: str, entry: object) -> dict[str, Any]:

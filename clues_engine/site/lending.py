@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from clues_engine.checkpoint.calendar import public_holidays
-from clues_engine.model.hours import WEEK_MINUTES
+from clues_engine.model.hours import DAY_MINUTES, WEEK_MINUTES
 from clues_engine.model.lending import Lending
 from clues_engine.model.site import Power, SlurmMode
 from clues_engine.model.units import format_duration
@@ -72,7 +72,7 @@ def _flaw(lending: Lending) -> str | None:
         minutes = next(step for step in range(WEEK_MINUTES + 1) if (first + step) % WEEK_MINUTES not in lent)
         if 60 * minutes <= lending.close_ahead_s:
             start, ahead = (
-                f"{_DAYS[first // 1440]} {first // 60 % 24:02}:{first % 60:02}",
+                f"{_DAYS[first // DAY_MINUTES]} {first // 60 % 24:02}:{first % 60:02}",
                 format_duration(lending.close_ahead_s),
             )
             return f"the window of clues_lend from {start} would close before it opens; clues_close_ahead is {ahead}"

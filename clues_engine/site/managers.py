@@ -1,7 +1,6 @@
 """From the settings to each manager's access, and the rules for which hosts may belong to which."""
 
 from collections.abc import Collection, Mapping
-from difflib import get_close_matches
 from functools import cache
 from typing import Any
 
@@ -19,6 +18,7 @@ from clues_engine.model.scheduler import (
 from clues_engine.model.site import Host, Power
 from clues_engine.site.login import login_to
 from clues_engine.site.manager_settings import TOOLS
+from clues_engine.site.values import not_among
 from clues_engine.site.variables import BadVariable, Variables
 
 
@@ -47,8 +47,7 @@ def accesses(
     for manager, host in users.items():
         if manager not in TITLES and manager not in commands and manager not in _installed():
             known = [*TITLES, "none", *commands, *_installed()]
-            near = "".join(f"did you mean {each}? " for each in get_close_matches(manager, known, n=1))
-            raise BadVariable(host.name, f"clues_lrms cannot be {manager!r}: {near}this site knows {', '.join(known)}")
+            raise BadVariable(host.name, f"clues_lrms cannot be {manager!r}: {not_among(manager, known, 'this site')}")
     sleepers = {host.name for host in hosts if host.power is not Power.NONE}
     return {
         manager: _access(manager, settings, _login(manager, settings, hostvars, sleepers))
@@ -74,7 +73,7 @@ def _login(
         raise InputError(f"{variable} names {head}, which may be asleep itself; set its clues_power to none")
     if head not in hostvars:
         raise InputError(f"{variable} names {head}, which is not in the inventory; add it, outside clues_nodes")
-    if str(Variables.of(head, hostvars).raw("ansible_connection")).rpartition(".")[2] == "local":
+    if Variables.of(head, hostvars).is_local():
         return ()
     return login_to(hostvars, head).argv
 

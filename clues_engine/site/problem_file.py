@@ -1,6 +1,5 @@
 """The JSON file that `clues checkpoint plan` reads."""
 
-import codecs
 import re
 import sys
 from collections import Counter
@@ -12,6 +11,7 @@ from msgspec import Meta, Struct
 
 from clues_engine.checkpoint.problem import Bandwidth, Image
 from clues_engine.model.errors import InputError
+from clues_engine.model.text import encoding_of
 
 _MOST = 1e15
 _Amount = Annotated[float, Meta(ge=0, le=_MOST)]
@@ -35,10 +35,9 @@ class _Problem(Struct):
 
 
 def read_problem(path: Path) -> tuple[list[Image], Bandwidth, float]:
-    data = (sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()).removeprefix(codecs.BOM_UTF8)
+    data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
     try:
-        if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-            data = data.decode("utf-16").encode()
+        data = data.decode(encoding_of(data)).encode()
         problem = msgspec.json.decode(data, type=_Problem)
     except msgspec.ValidationError as error:
         raise InputError(f"{path}: {error}; a problem has deadline_s, aggregate_mb_s and jobs") from None

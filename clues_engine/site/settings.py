@@ -50,7 +50,7 @@ SECTIONS: dict[str, dict[str, Setting]] = {
             "Power draw at full load. Nodes that do most per watt wake first and sleep last.",
         ),
         "clues_idle_watts": Setting(_HOST, values.watts, "(in proportion)", "Power draw when idle. " + _FIGURES),
-        "clues_off_watts": Setting(_HOST, values.watts_or_none, "(in proportion)", "When asleep."),
+        "clues_off_watts": Setting(_HOST, values.watts_or_zero, "(in proportion)", "When asleep."),
         "clues_boot_watts": Setting(_HOST, values.watts, "(in proportion)", "While booting."),
         "clues_stop_watts": Setting(_HOST, values.watts, "(in proportion)", "While stopping."),
         "clues_read_watts": Setting(

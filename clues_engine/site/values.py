@@ -4,7 +4,7 @@ import math
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from urllib.parse import unquote
@@ -83,16 +83,20 @@ def watts(value: object) -> float:
     return number
 
 
-def watts_or_none(value: object) -> float:
+def watts_or_zero(value: object) -> float:
     return 0 if re.fullmatch(r"0+(\.0+)?\s*w?", str(value).strip().lower()) else watts(value)
+
+
+def not_among(word: str, known: Sequence[str], knower: str) -> str:
+    near = "".join(f"did you mean {each}? " for each in get_close_matches(word, known, n=1))
+    return f"{near}{knower} knows {', '.join(known)}"
 
 
 def one_of(*choices: str) -> Callable[[object], str]:
     def parse(value: object) -> str:
         word = str(value).strip().lower()
         if word not in choices:
-            near = "".join(f"did you mean {each}? " for each in get_close_matches(word, choices, n=1))
-            raise ValueError(f"{near}this release knows {', '.join(choices)}")
+            raise ValueError(not_among(word, choices, "this release"))
         return word
 
     return parse

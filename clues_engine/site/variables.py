@@ -75,6 +75,9 @@ class Variables:
                 raise UndefinedVariable(self.host, f"{name} cannot be worked out: {_cause(error, name)}") from None
             raise BadVariable(self.host, f"{name} cannot be worked out: {_cause(error, name)}") from None
 
+    def is_local(self) -> bool:
+        return str(self.raw("ansible_connection")).rpartition(".")[2] == "local"
+
     def explicit(self, name: str) -> Any:
         """The parsed value, or None where the inventory has none. An empty value counts as none."""
         if name not in self.given:

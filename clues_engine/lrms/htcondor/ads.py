@@ -36,7 +36,7 @@ class Listing(NamedTuple):
 
 
 def read(output: Output) -> Listing:
-    start = _HEADING.sub("", Output("", output.data[:2000]).text()).lstrip()
+    start = _HEADING.sub("", output.start(2000)).lstrip()
     try:
         # `condor_q -global` may print a heading and a whole document for each schedd.
         if start.startswith("<") or not output.data.strip():

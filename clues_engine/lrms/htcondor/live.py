@@ -9,12 +9,14 @@ from msgspec.structs import replace
 
 from clues_engine.lrms import process
 from clues_engine.lrms.connector import Memory
-from clues_engine.lrms.htcondor import ads, memos
+from clues_engine.lrms.htcondor import ads
 from clues_engine.lrms.htcondor.ads import Ad, Expr, Listing, words
 from clues_engine.lrms.htcondor.jobs import ATTRIBUTES, IDLE
 from clues_engine.lrms.htcondor.machines import Machine, resources_of
+from clues_engine.lrms.htcondor.memos import Memo
 from clues_engine.lrms.htcondor.snapshot import HEADS, SCHEDD, UNREAD, Pool
 from clues_engine.lrms.htcondor.syntax import references
+from clues_engine.lrms.memory import recall, remember
 from clues_engine.lrms.tools import Tools
 from clues_engine.model.bulk import in_bulk
 from clues_engine.model.cluster import Node, Snapshot
@@ -45,20 +47,19 @@ class HTCondor:
 
     def read(self, expected: Collection[str] = ()) -> Snapshot:
         with in_bulk():
-            known, now = memos.recall(self._memory), time.time()
+            known, now = recall(self._memory, Memo), time.time()
             listings, doubts = self._ask(known)
             pool = Pool(list(listings.values()))
             machines = pool.machines(known)
             snapshot = pool.snapshot(machines, now)
         self._machines = {each.name: each for each in machines}
-        changes: dict[str, str | None] = {}
+        changes: dict[str, Memo | None] = {}
         for each in machines:
             if each.name in known and not each.memo and each.name not in doubts:
                 changes[each.name] = None
             elif each.ours and not each.memo:
-                changes[each.name] = each.as_memo(each.our_reason(), now).text()
-        if changes:
-            self._memory.remember(changes)
+                changes[each.name] = each.as_memo(each.our_reason(), now)
+        remember(self._memory, changes)
         nodes = [replace(node, blind=doubts[node.name]) if node.name in doubts else node for node in snapshot.nodes]
         listed = set(map(short_name, self._machines))
         absent = (name for name in expected if short_name(name) not in listed)
@@ -68,13 +69,13 @@ class HTCondor:
     def close(self, names: Collection[str], reason: str) -> None:
         """A machine that has just been claimed is left open, as the next reading shows."""
         machines = self._present(names)
-        self._memory.remember({each.name: each.as_memo(reason, time.time()).text() for each in machines})
+        remember(self._memory, {each.name: each.as_memo(reason, time.time()) for each in machines})
         options = ("-graceful", "-start", "false", "-check", _IS_EMPTY, "-reason", reason)
         errors: list[str | None] = []
         for machine in machines:
             replies = [self._drain(slots[0], *options) for slots in machine.startds.values()]
             if not machine.ours and all(done.status and _NOT_EMPTY.search(done.stderr) for done in replies):
-                self._memory.remember({machine.name: None})
+                remember(self._memory, {machine.name: None})
             errors += [_failure(machine.name, done, _NOT_EMPTY) for done in replies]
         _raise_first(errors)
 
@@ -87,13 +88,13 @@ class HTCondor:
             ]
             failures = [_failure(machine.name, done, _NOT_OUR_DRAIN) for done in replies]
             if not any(failures):
-                self._memory.remember({machine.name: None})
+                remember(self._memory, {machine.name: None})
             errors += failures
         _raise_first(errors)
 
     def capture(self) -> dict[str, bytes]:
         files = {}
-        for name, listing in self._ask(memos.recall(self._memory))[0].items():
+        for name, listing in self._ask(recall(self._memory, Memo))[0].items():
             kept = [{key: value for key, value in ad.items() if not _SECRET.fullmatch(key)} for ad in listing.ads]
             files[f"{name}.json"] = json.dumps(list(map(ads.to_json, kept)), indent=0).encode()
         return files
@@ -134,7 +135,7 @@ class HTCondor:
             output.xml()  # which refuses it
         return ads.read(output)
 
-    def _ask(self, known: Mapping[str, memos.Memo]) -> tuple[dict[str, Listing], dict[str, str]]:
+    def _ask(self, known: Mapping[str, Memo]) -> tuple[dict[str, Listing], dict[str, str]]:
         """The listings by name, and why some machines are in doubt."""
         slots, doubts = self._listing("condor_status", *_SLOTS), {}
         pool = Pool([slots])

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from clues_engine.lrms.htcondor.ads import Ad, Expr, number, words
 from clues_engine.lrms.htcondor.evaluation import evaluate
 from clues_engine.lrms.htcondor.memos import Memo
+from clues_engine.lrms.pieces import gres_of
 from clues_engine.model.cluster import MARK, Condition, Node
 from clues_engine.model.job import Gres
 
@@ -77,7 +78,7 @@ def _stock(slot: Ad) -> dict[str, int]:
 
 
 def _gres(amounts: Counter[str]) -> tuple[Gres, ...]:
-    return tuple(Gres(name, None, count) for name, count in sorted(amounts.items()) if count and name not in BUILT_IN)
+    return gres_of({name: count for name, count in amounts.items() if name not in BUILT_IN})
 
 
 class Machine:

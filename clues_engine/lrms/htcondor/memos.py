@@ -1,13 +1,10 @@
 """What HTCondor forgets of a machine that we closed: its ads once it is off, and the drain once it has booted."""
 
-import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
-import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
-from clues_engine.lrms.connector import Memory
 from clues_engine.lrms.htcondor.ads import Ad, from_json, to_json
 
 # Statistics, which no requirement asks about.
@@ -19,7 +16,7 @@ class Memo(Struct, frozen=True):
     closed_at: float
     started_at: float | None  # of the startd that we drained
     shared: dict[str, Any]  # what all its slots have in common
-    own: list[dict[str, Any]]
+    own: Annotated[list[dict[str, Any]], Meta(min_length=1)]
 
     @classmethod
     def of(cls, reason: str, closed_at: float, started_at: float | None, slots: Sequence[Ad]) -> "Memo":
@@ -31,18 +28,3 @@ class Memo(Struct, frozen=True):
     def slots(self) -> list[Ad]:
         shared = from_json(self.shared)
         return [shared | from_json(each) for each in self.own]
-
-    def text(self) -> str:
-        return json.dumps(msgspec.to_builtins(self), sort_keys=True, separators=(",", ":"))
-
-
-def recall(memory: Memory) -> dict[str, Memo]:
-    memos = {}
-    for name, text in memory.recall().items():
-        try:
-            memo = msgspec.json.decode(text, type=Memo)
-        except msgspec.DecodeError:
-            continue
-        if memo.own:
-            memos[name] = memo
-    return memos

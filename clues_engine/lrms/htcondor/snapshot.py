@@ -4,11 +4,13 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from clues_engine.lrms.connector import Memory
-from clues_engine.lrms.htcondor import ads, memos
+from clues_engine.lrms.htcondor import ads
 from clues_engine.lrms.htcondor.ads import Ad, Listing, words
 from clues_engine.lrms.htcondor.jobs import IDLE, Jobs, schedd_of
 from clues_engine.lrms.htcondor.machines import Machine, version_of
 from clues_engine.lrms.htcondor.matching import Matching
+from clues_engine.lrms.htcondor.memos import Memo
+from clues_engine.lrms.memory import recall
 from clues_engine.lrms.output import Output
 from clues_engine.model.bulk import in_bulk
 from clues_engine.model.cluster import Snapshot
@@ -55,7 +57,7 @@ class Pool:
             self.heads.append(ad)
         return key
 
-    def machines(self, known: Mapping[str, memos.Memo]) -> list[Machine]:
+    def machines(self, known: Mapping[str, Memo]) -> list[Machine]:
         return [Machine(name, self.slots.get(name, ()), known.get(name)) for name in sorted({*self.slots, *known})]
 
     def snapshot(self, machines: Sequence[Machine], now: float) -> Snapshot:
@@ -97,4 +99,4 @@ class Pool:
 def understand(outputs: Sequence[Output], memory: Memory, now: float) -> Snapshot:
     with in_bulk():
         pool = Pool([ads.read(output) for output in outputs])
-        return pool.snapshot(pool.machines(memos.recall(memory)), now)
+        return pool.snapshot(pool.machines(recall(memory, Memo)), now)

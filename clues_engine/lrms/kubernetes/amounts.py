@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
-from datetime import datetime
 from fractions import Fraction
 from functools import lru_cache
 from math import ceil
@@ -68,10 +67,3 @@ def as_gres(amounts: Mapping[str, int], *, offered: bool = False) -> tuple[Gres,
         if amount and name != MEMORY:
             found.append(Gres(name, None, amount))
     return tuple(found)
-
-
-def moment(text: str | None) -> float | None:
-    try:
-        return datetime.fromisoformat(text).timestamp() if text else None
-    except (ValueError, OverflowError):
-        return None

@@ -74,7 +74,10 @@ class Kubernetes:
     def _may(self, verb: str, kind: str) -> bool:
         command = ("auth", "can-i", verb, kind, "--all-namespaces")
         done = self._run(*command)
-        return not done.stdout.startswith(b"no") and bool(self._tools.checked(("kubectl", *command), done))
+        if done.stdout.startswith(b"no"):
+            return False
+        self._tools.checked(("kubectl", *command), done)
+        return True
 
     def _ask(self) -> list[Listing]:
         listings = [self._get(NODE, "nodes", *_NODES), self._get(POD, *_PODS)]

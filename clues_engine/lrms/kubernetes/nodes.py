@@ -4,8 +4,9 @@ from collections import Counter
 
 from msgspec import Struct, field
 
-from clues_engine.lrms.kubernetes.amounts import CPU, MEMORY, MIB, PODS, as_gres, counted, moment
+from clues_engine.lrms.kubernetes.amounts import CPU, MEMORY, MIB, PODS, as_gres, counted
 from clues_engine.lrms.kubernetes.objects import Annotations, Item, Taint
+from clues_engine.lrms.times import iso_time
 from clues_engine.model.cluster import MARK, Condition, Node
 
 # The name under which the API server records what we write.
@@ -77,8 +78,8 @@ def describe(node: Item, load: Load) -> Node:
     millicpus, memory = (max(capacity.get(name, 0), offered.get(name, 0)) for name in (CPU, MEMORY))
     cpus, state = -(-millicpus // 1000), _READINESS.get(ready.status) if ready else None
     addresses = {each.type: each.address for each in reversed(node.status.addresses or ())}
-    closed_at = moment(mark.closed_at) if ours else None
-    started_at = moment(ready.last_transition_time) if ready else None
+    closed_at = iso_time(mark.closed_at) if ours else None
+    started_at = iso_time(ready.last_transition_time) if ready else None
     if started_at and closed_at and mark.boot_id != node.status.node_info.boot_id:
         # A quick reboot may never have shown as NotReady. The half second makes a time that was not seen before.
         started_at = max(started_at, closed_at) + 0.5

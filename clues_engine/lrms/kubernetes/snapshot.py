@@ -7,11 +7,12 @@ from msgspec.structs import replace
 
 from clues_engine.lrms.connector import Memory
 from clues_engine.lrms.kubernetes import objects
-from clues_engine.lrms.kubernetes.amounts import CPU, MEMORY, MIB, as_gres, moment, taken_by
+from clues_engine.lrms.kubernetes.amounts import CPU, MEMORY, MIB, as_gres, taken_by
 from clues_engine.lrms.kubernetes.matching import Matching
 from clues_engine.lrms.kubernetes.nodes import Load, describe, is_head, is_ours, is_ready
 from clues_engine.lrms.kubernetes.objects import NODE, POD, VOLUME, Item, Listing
 from clues_engine.lrms.output import Output
+from clues_engine.lrms.times import iso_time
 from clues_engine.model.bulk import in_bulk
 from clues_engine.model.cluster import Snapshot
 from clues_engine.model.job import FINISHED, MAX_JOBS, FeatureChoice, Job, JobState, Request, Wait
@@ -128,7 +129,7 @@ class _Pods:
                 load.working_millicpus += taken[CPU]
         if is_resident:
             return None
-        started_at, limit_s = moment(pod.status.start_time), pod.spec.active_deadline_seconds
+        started_at, limit_s = iso_time(pod.status.start_time), pod.spec.active_deadline_seconds
         job = Job(
             id=pod.full_name(),
             state=state,
@@ -137,7 +138,7 @@ class _Pods:
             nodes=(host,) if host and state is not JobState.PENDING else (),
             account=pod.metadata.namespace,
             qos=pod.spec.priority_class_name,
-            submit_at=moment(pod.metadata.creation_timestamp),
+            submit_at=iso_time(pod.metadata.creation_timestamp),
             start_at=started_at,
             end_at=started_at + limit_s if started_at and limit_s and state is JobState.RUNNING else None,
         )

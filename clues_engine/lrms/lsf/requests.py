@@ -11,6 +11,7 @@ from clues_engine.lrms.lsf.groups import Groups
 from clues_engine.lrms.lsf.hosts import Machine
 from clues_engine.lrms.lsf.tables import Row
 from clues_engine.lrms.lsf.values import count, number, run_limit_s
+from clues_engine.lrms.pieces import all_of
 from clues_engine.lrms.selections import Selections
 from clues_engine.model.job import FeatureChoice, Gres, Request
 from clues_engine.placement.expression import Facts, Value
@@ -73,7 +74,7 @@ class Requests:
             whole = replace(
                 request,
                 partitions=(job["QUEUE"],) if job.get("QUEUE") else (),
-                features=(FeatureChoice((*labels, *("&" for _ in labels[1:]))),),
+                features=(FeatureChoice(all_of(labels)),),
                 exclusive=job.get("EXCLUSIVE", "").lower() in ("y", "yes", "exclusive"),
                 reservations=(job["RSVID"],) if job.get("RSVID") else (),
                 time_limit_s=run_limit_s(job.get("RUNTIMELIMIT", "")),

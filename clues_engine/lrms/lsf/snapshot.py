@@ -1,7 +1,7 @@
 """One view of the cluster from any of its listings."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
@@ -17,6 +17,7 @@ from clues_engine.lrms.lsf.tables import Row
 from clues_engine.lrms.lsf.values import count, local_time, number
 from clues_engine.lrms.marks import Marks
 from clues_engine.lrms.output import Output
+from clues_engine.lrms.pieces import queues_by_node
 from clues_engine.model.bulk import in_bulk
 from clues_engine.model.cluster import Licence, Partition, Reservation, Snapshot
 from clues_engine.model.nodeset import short_name
@@ -43,10 +44,8 @@ def assemble(listings: Listings, marks: Marks, now: float) -> Snapshot:
     held = {name for job in jobs for name in job.nodes}
     # A recurring reservation does not tell us when to wake its hosts.
     reserved = {name for each in reservations if each.start_at is None for name in each.nodes}
-    partitions, queues = tuple(_partition(row, groups) for row in listings[kinds.QUEUES]), defaultdict(list)
-    for partition in partitions:
-        for name in partition.nodes:
-            queues[name].append(partition.name)
+    partitions = tuple(_partition(row, groups) for row in listings[kinds.QUEUES])
+    queues = queues_by_node(partitions)
     nodes = (
         each.node(
             is_held=each.name in held,
@@ -57,7 +56,7 @@ def assemble(listings: Listings, marks: Marks, now: float) -> Snapshot:
     )
     heads = [*settings.get("MASTER", "").split(), *settings.get("LSF_MASTER_LIST", "").strip('"').split()]
     return Snapshot(
-        nodes=tuple(replace(node, partitions=tuple(queues[node.name])) for node in nodes),
+        nodes=tuple(replace(node, partitions=queues[node.name]) for node in nodes),
         jobs=jobs,
         partitions=partitions,
         reservations=reservations,

@@ -13,10 +13,12 @@ from ansible_collections.clues.energy.plugins.module_utils.switch import PowerEr
 from msgspec.structs import replace
 
 from clues_engine.lrms.connector import Memory
-from clues_engine.lrms.opennebula import memos, vms
+from clues_engine.lrms.memory import recall, remember
+from clues_engine.lrms.opennebula import vms
 from clues_engine.lrms.opennebula.capture import without_secrets
 from clues_engine.lrms.opennebula.hosts import Host
 from clues_engine.lrms.opennebula.listings import Item, Listings, Server, root_of
+from clues_engine.lrms.opennebula.memos import Memo
 from clues_engine.lrms.opennebula.snapshot import Zone
 from clues_engine.lrms.output import Output
 from clues_engine.model.bulk import in_bulk
@@ -45,12 +47,12 @@ class OpenNebula:
 
     @in_bulk()
     def read(self, expected: Collection[str] = ()) -> Snapshot:
-        known = memos.recall(self._memory)
+        known = recall(self._memory, Memo)
         zone = Zone(self._ask(), known)
         snapshot, self._hosts = zone.snapshot(), zone.hosts
         # Once it is seen enabled or offline, whoever disables it next owns it.
         lapsed = [name for name, host in zone.hosts.items() if name in known and not host.keeps_memo]
-        memos.remember(self._memory, dict.fromkeys(lapsed))
+        remember(self._memory, dict.fromkeys(lapsed))
         closed, self._just_closed = self._just_closed, set()
         return _with_late_placements(snapshot, closed) if closed else snapshot
 
@@ -58,29 +60,29 @@ class OpenNebula:
         hosts = [host for host in map(self._host, names) if host.memo or not host.is_closed]
         now = time.time()
         made = {
-            host.name: memos.Memo(id=host.id, reason=reason, closed_at=now, cpu=host.cpu, memory_kb=host.memory_kb)
+            host.name: Memo(id=host.id, reason=reason, closed_at=now, cpu=host.cpu, memory_kb=host.memory_kb)
             for host in hosts
         }
-        memos.remember(self._memory, made)
+        remember(self._memory, made)
         for done, host in enumerate(hosts):
             try:
                 self._call("one.host.status", host.id, _DISABLE)
             except SchedulerError as error:
                 # Unless it was refused, this host's call may have arrived. The next read tells.
                 untouched = hosts[done if _was_refused(error) else done + 1 :]
-                memos.remember(self._memory, {each.name: each.memo for each in untouched})
+                remember(self._memory, {each.name: each.memo for each in untouched})
                 raise
             self._just_closed.add(host.name)
 
     def open(self, names: Collection[str]) -> None:
-        known, opened = memos.recall(self._memory), []
+        known, opened = recall(self._memory, Memo), []
         try:
             for host in map(self._host, names):
                 if host.name in known:
                     self._call("one.host.status", host.id, _ENABLE)
                     opened.append(host.name)
         finally:
-            memos.remember(self._memory, dict.fromkeys(opened))
+            remember(self._memory, dict.fromkeys(opened))
 
     @in_bulk()
     def capture(self) -> dict[str, bytes]:

@@ -1,28 +1,30 @@
 """One view of a zone from any of its listings."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from clues_engine.lrms.connector import Memory
-from clues_engine.lrms.opennebula import memos, vms
+from clues_engine.lrms.memory import recall
+from clues_engine.lrms.opennebula import vms
 from clues_engine.lrms.opennebula.hosts import Host
 from clues_engine.lrms.opennebula.listings import Item, Listings
+from clues_engine.lrms.opennebula.memos import Memo
 from clues_engine.lrms.opennebula.requests import Requests
 from clues_engine.lrms.output import Output
+from clues_engine.lrms.pieces import partitions_of
 from clues_engine.model.bulk import in_bulk
-from clues_engine.model.cluster import Node, Partition, Snapshot
+from clues_engine.model.cluster import Snapshot
 from clues_engine.model.job import Job, JobState, Wait
 
 
 @in_bulk()
 def understand(outputs: Sequence[Output], memory: Memory, now: float) -> Snapshot:
-    return Zone(Listings(outputs), memos.recall(memory)).snapshot()
+    return Zone(Listings(outputs), recall(memory, Memo)).snapshot()
 
 
 class Zone:
-    def __init__(self, listings: Listings, known: Mapping[str, memos.Memo]) -> None:
+    def __init__(self, listings: Listings, known: Mapping[str, Memo]) -> None:
         self._listings = listings
         self.hosts: dict[str, Host] = {}
         self._busy: set[str] = set()
@@ -49,7 +51,7 @@ class Zone:
         return Snapshot(
             nodes=nodes,
             jobs=jobs,
-            partitions=_clusters(nodes),
+            partitions=partitions_of(nodes),
             selections=self.requests.selections,
             version=server.version if server else "",
             head_nodes=("localhost", *(server.front_ends if server else ())),
@@ -91,11 +93,3 @@ class Zone:
             if vms.hides_a_host(vm):
                 return f"VM {number} is leaving a host that is not shown; add the output of `onevm show -x {number}`"
         return None
-
-
-def _clusters(nodes: Sequence[Node]) -> tuple[Partition, ...]:
-    members = defaultdict(list)
-    for node in nodes:
-        for cluster in node.partitions:
-            members[cluster].append(node.name)
-    return tuple(Partition(name=name, nodes=tuple(names)) for name, names in members.items())

@@ -9,8 +9,9 @@ from msgspec import Meta, Struct
 
 from clues_engine.lrms.connector import Memory
 from clues_engine.lrms.output import Output
-from clues_engine.model.cluster import MARK, Condition, Node, Partition, Snapshot
-from clues_engine.model.job import MAX_JOBS, FeatureChoice, Gres, Job, JobState, Request, Wait
+from clues_engine.lrms.pieces import all_of, gres_of, partitions_of
+from clues_engine.model.cluster import MARK, Condition, Node, Snapshot
+from clues_engine.model.job import MAX_JOBS, FeatureChoice, Job, JobState, Request, Wait
 from clues_engine.model.nodeset import MAX_NODES
 
 PROTOCOL = 1
@@ -77,14 +78,10 @@ def understand(outputs: Sequence[Output], memory: Memory, now: float) -> Snapsho
             held[name].append(job)
     marks = memory.recall()
     nodes = tuple(_node(each, held.get(each.name, []), marks) for each in reply.nodes)
-    queues = defaultdict(list)
-    for node in nodes:
-        for name in node.partitions:
-            queues[name].append(node.name)
     return Snapshot(
         nodes=nodes,
         jobs=jobs,
-        partitions=tuple(Partition(name=name, nodes=tuple(names)) for name, names in queues.items()),
+        partitions=partitions_of(nodes),
         version=str(reply.protocol),
         head_nodes=reply.head_nodes,
         counts_memory=any(node.memory_mb for node in nodes),
@@ -113,10 +110,6 @@ def _decoded(output: Output) -> _Reply:
     return reply
 
 
-def _gres(amounts: Mapping[str, int]) -> tuple[Gres, ...]:
-    return tuple(Gres(name, None, count) for name, count in sorted(amounts.items()) if count)
-
-
 def _node(node: _Node, jobs: list[_Job], marks: Mapping[str, str]) -> Node:
     reason = (node.reason or marks.get(node.name, "")) if node.closed else node.reason
     return Node(
@@ -124,13 +117,13 @@ def _node(node: _Node, jobs: list[_Job], marks: Mapping[str, str]) -> Node:
         state=node.state + (",closed" if node.closed else ""),
         cpus=node.cpus,
         memory_mb=node.memory_mb,
-        gres=_gres(node.resources),
+        gres=gres_of(node.resources),
         features=frozenset(node.features),
         partitions=tuple(node.queues),
         # Work that is not listed is taken to fill the node.
         used_cpus=min(node.cpus, sum(job.cpus for job in jobs)) if jobs else node.cpus * (node.state == "busy"),
         used_memory_mb=sum(job.memory_mb for job in jobs),
-        used_gres=_gres(sum((Counter(job.resources) for job in jobs if job.resources), Counter[str]())),
+        used_gres=gres_of(sum((Counter(job.resources) for job in jobs if job.resources), Counter[str]())),
         busy=bool(jobs) or node.state == "busy",
         closed=node.closed,
         ours=node.closed and reason.startswith(MARK),
@@ -143,7 +136,6 @@ def _node(node: _Node, jobs: list[_Job], marks: Mapping[str, str]) -> Node:
 
 def _job(job: _Job) -> Job:
     state, wait = _JOB_STATES.get(job.state, (JobState.UNKNOWN, None))
-    every = (*job.features, *("&" for _ in job.features[1:]))
     request = Request(
         partitions=job.queues,
         min_nodes=job.nodes,
@@ -153,8 +145,8 @@ def _job(job: _Job) -> Job:
         cpus=job.nodes * job.cpus,
         cpus_per_task=job.cpus,
         memory_per_node_mb=job.memory_mb,
-        gres_per_node=_gres(job.resources),
-        features=(FeatureChoice(every),),
+        gres_per_node=gres_of(job.resources),
+        features=(FeatureChoice(all_of(job.features)),),
     )
     return Job(
         id=str(job.id),

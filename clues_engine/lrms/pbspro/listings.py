@@ -13,7 +13,7 @@ _PROLOGUE = {"timestamp", "pbs_version", "pbs_server"}
 
 
 def read(output: Output) -> Listing:
-    if not Output("", output.data[:400]).text().lstrip().startswith("{"):
+    if not output.start().lstrip().startswith("{"):
         return read_text(output)
     document = loads(output)
     key = next((key for key in _KINDS if key in document), None)

@@ -10,6 +10,7 @@ from clues_engine.lrms.pbs.listing import Listings, Record
 from clues_engine.lrms.pbs.machines import Names
 from clues_engine.lrms.pbs.values import amount, count, megabytes, truth, units
 from clues_engine.lrms.pbspro.hosts import AVAILABLE, Machine, gres_name
+from clues_engine.lrms.pieces import all_of
 from clues_engine.lrms.selections import Selections
 from clues_engine.model.job import FeatureChoice, Gres, Request
 
@@ -117,7 +118,7 @@ class Requests:
             cpus=cpus * times,
             tasks=times,
             cpus_per_task=cpus,
-            features=(FeatureChoice(_all_of([self._having(*each) for each in sorted(wanted)])),),
+            features=(FeatureChoice(all_of([self._having(*each) for each in sorted(wanted)])),),
             required_nodes=tuple({pin: None for chunk in chunks for pin in self._pins(chunk)}),
         )
         if not apart:
@@ -148,10 +149,6 @@ class Requests:
             return (choice,)
         labels = (self._having(resource, value) for value in self._groups[resource])
         return tuple(FeatureChoice((*choice.every, label, "&") if choice.every else (label,)) for label in labels)
-
-
-def _all_of(labels: Sequence[str]) -> tuple[str, ...]:
-    return (*labels, *("&" for _ in labels[1:]))
 
 
 def _meets(offered: str, wanted: str) -> bool:

@@ -18,6 +18,7 @@ from clues_engine.lrms.pbs.values import moment, units
 from clues_engine.lrms.pbspro.hosts import ASSIGNED, AVAILABLE, Machine, consumables, machines_of
 from clues_engine.lrms.pbspro.listings import read
 from clues_engine.lrms.pbspro.requests import Requests
+from clues_engine.lrms.pieces import queues_by_node
 from clues_engine.model.bulk import in_bulk
 from clues_engine.model.cluster import Licence, Partition, Reservation, Snapshot
 
@@ -38,13 +39,9 @@ def assemble(listings: Listings, marks: Marks, now: float) -> View:
     requests = Requests(listings, machines, names, counted, booked)
     jobs = Jobs(listings, names, requests, now)
     partitions = tuple(each for each in _partitions(listings, machines) if each.name not in booked)
-    queues = defaultdict(list)
-    for partition in partitions:
-        for name in partition.nodes:
-            queues[name].append(partition.name)
+    queues = queues_by_node(partitions)
     nodes = (
-        replace(each.node(counted, marks, listings.in_utc, shared), partitions=tuple(queues[each.name]))
-        for each in machines
+        replace(each.node(counted, marks, listings.in_utc, shared), partitions=queues[each.name]) for each in machines
     )
     sharing = [vnode.get("sharing", "") for vnode in listings.nodes.values()]
     totals = listings.server

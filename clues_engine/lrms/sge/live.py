@@ -7,10 +7,11 @@ from collections.abc import Collection, Iterable
 from msgspec.structs import replace
 
 from clues_engine.lrms.connector import Memory
+from clues_engine.lrms.memory import recall, remember
 from clues_engine.lrms.output import Output
-from clues_engine.lrms.sge import memos
 from clues_engine.lrms.sge.config import Config
 from clues_engine.lrms.sge.machines import DISABLED, ORPHANED, Machine
+from clues_engine.lrms.sge.memos import NO_MEMO, Memo
 from clues_engine.lrms.sge.records import Entry, Listing
 from clues_engine.lrms.sge.snapshot import assemble
 from clues_engine.lrms.sge.xml_listings import read_xml, without_secrets
@@ -36,26 +37,26 @@ class GridEngine:
 
     def read(self, expected: Collection[str] = ()) -> Snapshot:
         config, listings = self._ask()
-        known = memos.recall(self._memory)
+        known = recall(self._memory, Memo)
         snapshot, machines = assemble(list(listings.values()), Config([config]), known, time.time())
         self._machines = {each.name: each for each in machines}
         # An instance that is hidden from us has not been seen enabled.
         doubted = {node.name for node in snapshot.nodes if node.blind}
-        memos.remember(self._memory, {each.name: each.memo for each in machines if each.name not in doubted})
+        remember(self._memory, {each.name: each.memo for each in machines if each.name not in doubted})
         return snapshot
 
     def close(self, names: Collection[str], reason: str) -> None:
-        known, wanted = memos.recall(self._memory), {}
+        known, wanted = recall(self._memory, Memo), {}
         for name in names:
             if name not in self._machines:
                 raise SchedulerError(f"Grid Engine has no host {name}")
             instances = self._machines[name].host.instances
             wanted[name] = [queue for queue, each in instances.items() if not {DISABLED, ORPHANED} & set(each.letters)]
-            memo = known.get(name, memos.NO_MEMO)
+            memo = known.get(name, NO_MEMO)
             disabled = tuple(dict.fromkeys([*memo.disabled, *wanted[name]]))
             known[name] = replace(memo, disabled=disabled, reason=reason, closed_at=time.time())
         batches = self._tools.batches([f"{queue}@{name}" for name, queues in wanted.items() for queue in queues])
-        memos.remember(self._memory, {name: known[name] for name in names})
+        remember(self._memory, {name: known[name] for name in names})
         for batch in batches:
             command = ("qmod", "-d", *batch)
             done = self._tools.run(*command)
@@ -64,18 +65,18 @@ class GridEngine:
             self._tools.checked(command, done)
 
     def open(self, names: Collection[str]) -> None:
-        known = memos.recall(self._memory)
-        ours = [f"{queue}@{name}" for name in names for queue in known.get(name, memos.NO_MEMO).disabled]
+        known = recall(self._memory, Memo)
+        ours = [f"{queue}@{name}" for name in names for queue in known.get(name, NO_MEMO).disabled]
         for batch in self._tools.batches(ours):
             self._tools.output("qmod", "-e", *batch)
             self._forget(batch)
 
     def _forget(self, instances: Collection[str]) -> None:
-        known, changed = memos.recall(self._memory) if instances else {}, {}
+        known, changed = recall(self._memory, Memo) if instances else {}, {}
         for queue, _, name in (each.partition("@") for each in instances):
             if memo := known.get(name):
                 changed[name] = known[name] = replace(memo, disabled=tuple(q for q in memo.disabled if q != queue))
-        memos.remember(self._memory, changed)
+        remember(self._memory, changed)
 
     def capture(self) -> dict[str, bytes]:
         config, listings = self._ask()

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Mapping
 from math import inf
 
+from clues_engine.lrms.pieces import gres_of
 from clues_engine.lrms.sge.config import Config, words
 from clues_engine.lrms.sge.memos import Memo
 from clues_engine.lrms.sge.records import Host, Instance
 from clues_engine.lrms.sge.resources import ANY, PLENTY, Catalogue
 from clues_engine.lrms.sge.values import MB, at_most, number
 from clues_engine.model.cluster import Condition, Node
-from clues_engine.model.job import Gres
 
 DISABLED, ORPHANED = "d", "o"
 SLOTS = "slots"
@@ -135,11 +135,11 @@ class Machine:
             cpus=max(processors, usable),
             reserved_cpus=max(0, processors - usable),
             memory_mb=self._figure("mem_total") // MB,
-            gres=_gres(stock),
+            gres=gres_of(stock),
             partitions=tuple(instances),
             units=tuple(f"{queue}@{self.name}" for queue in instances),
             used_cpus=max(used, usable) if is_taken or is_overloaded else used,
-            used_gres=_gres(in_use),
+            used_gres=gres_of(in_use),
             busy=self.busy,
             closed=is_shut or bool(memo.disabled),
             ours=bool(memo.disabled),
@@ -165,7 +165,3 @@ def _condition(letters: list[set[str]]) -> Condition | None:
     if not all(each <= _LETTERS for each in letters):
         return Condition.UNRECOGNISED
     return Condition.INVALID if letters and all(each & _BROKEN for each in letters) else None
-
-
-def _gres(amounts: Mapping[str, int]) -> tuple[Gres, ...]:
-    return tuple(Gres(name, None, count) for name, count in sorted(amounts.items()) if count > 0)

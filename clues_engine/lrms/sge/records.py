@@ -15,7 +15,6 @@ class Instance(Struct):
 
     slots: int
     used: int
-    reserved: int
     letters: str
     resources: Resources = {}
 
@@ -56,7 +55,6 @@ class Detail(Struct, kw_only=True, gc=False):
     task_limit: int = 0
     reservation: str = ""
     project: str = ""
-    account: str = ""
 
 
 class Booking(Struct):

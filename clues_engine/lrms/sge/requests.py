@@ -88,16 +88,13 @@ class Requests:
         )
 
     def _is_for_master(self, name: str) -> bool:
-        return name in self._stocks and self._consumed(name) == "JOB"
-
-    def _consumed(self, name: str) -> str:
-        return self._catalogue.consumed[name]
+        return name in self._stocks and self._catalogue.consumed[name] == "JOB"
 
     def _gres(self, amounts: Mapping[str, int], kinds: Collection[str], slots: int = 1) -> tuple[Gres, ...]:
         return tuple(
-            Gres(name, None, amount * (slots if self._consumed(name) == "YES" else 1))
+            Gres(name, None, amount * (slots if self._catalogue.consumed[name] == "YES" else 1))
             for name, amount in amounts.items()
-            if self._consumed(name) in kinds
+            if self._catalogue.consumed[name] in kinds
         )
 
     def _on_one_host(self, slots: int, amounts: Mapping[str, int]) -> Request:

@@ -2,26 +2,28 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from datetime import UTC, datetime
-from functools import cache
+from datetime import UTC
+from functools import cache, partial
 from math import inf
 
 from msgspec.structs import replace
 
 from clues_engine.lrms.connector import Memory
+from clues_engine.lrms.memory import recall
 from clues_engine.lrms.output import Output
-from clues_engine.lrms.sge import memos
 from clues_engine.lrms.sge.config import START, Config
 from clues_engine.lrms.sge.jobs import Jobs, holdings, placed, state_of, task_count
 from clues_engine.lrms.sge.limits import Limits
 from clues_engine.lrms.sge.machines import DISABLED, Machine
 from clues_engine.lrms.sge.matching import Matching
+from clues_engine.lrms.sge.memos import NO_MEMO, Memo
 from clues_engine.lrms.sge.records import GLOBAL, Booking, Host, Listing
 from clues_engine.lrms.sge.requests import Requests
 from clues_engine.lrms.sge.resources import Catalogue
 from clues_engine.lrms.sge.text_listings import HEADING, read_text
 from clues_engine.lrms.sge.values import at_most
 from clues_engine.lrms.sge.xml_listings import read_xml
+from clues_engine.lrms.times import iso_time
 from clues_engine.model.cluster import Node, Partition, Reservation, Snapshot
 from clues_engine.model.job import MAX_JOBS, JobState
 from clues_engine.model.nodeset import MAX_NODES
@@ -32,7 +34,7 @@ _Clock = Callable[[str], float | None]
 def understand(outputs: Sequence[Output], memory: Memory, now: float) -> Snapshot:
     listings, configs = [], []
     for output in outputs:
-        start = Output(output.source, output.data[:400]).text()
+        start = output.start()
         if START.match(start):
             configs.append(output)
         else:
@@ -41,11 +43,11 @@ def understand(outputs: Sequence[Output], memory: Memory, now: float) -> Snapsho
     for detail in (detail for each in listings for detail in each.details.values() if detail.was_early):
         if (detail.begin_at or 0) <= now:
             detail.begin_at = inf
-    return assemble(listings, Config(configs), memos.recall(memory), now)[0]
+    return assemble(listings, Config(configs), recall(memory, Memo), now)[0]
 
 
 def assemble(
-    listings: Sequence[Listing], config: Config, known: Mapping[str, memos.Memo], now: float
+    listings: Sequence[Listing], config: Config, known: Mapping[str, Memo], now: float
 ) -> tuple[Snapshot, list[Machine]]:
     of_hosts = [each for each in listings if each.hosts is not None]
     hosts = _merged([each for each in of_hosts if not each.is_text] or of_hosts)
@@ -61,7 +63,7 @@ def assemble(
     if of_jobs and hosts and not of_jobs.is_text and (unlisted := held.keys() - hosts.keys()):
         raise of_jobs.output.garbled(f"a job runs on {min(unlisted)}, which is not among the hosts")
     machines = [
-        Machine(name, host, known.get(name, memos.NO_MEMO), held.get(name, {}), config, catalogue)
+        Machine(name, host, known.get(name, NO_MEMO), held.get(name, {}), config, catalogue)
         for name, host in hosts.items()
     ]
     stocks: dict[str, dict[str, int]] = defaultdict(dict)
@@ -135,16 +137,7 @@ def _shared(hosts: Mapping[str, Host], catalogue: Catalogue) -> dict[str, int]:
 def _clock(config: Config) -> _Clock:
     """The commands print local times. We run them in UTC, and note that with the configuration."""
     zone = UTC if config.cell.get("timezone") == "UTC" else None
-
-    @cache
-    def moment(text: str) -> float | None:
-        try:
-            parsed = datetime.fromisoformat(text)
-            return parsed.replace(tzinfo=parsed.tzinfo or zone).timestamp()
-        except (ValueError, OverflowError):
-            return None
-
-    return moment
+    return cache(partial(iso_time, zone=zone))
 
 
 def _doubted(nodes: Sequence[Node], hosts: Mapping[str, Host], config: Config) -> tuple[Node, ...]:

@@ -8,7 +8,7 @@ from clues_engine.lrms.sge.records import Entry, Host, Instance, Listing
 HEADING = re.compile(r"\s*(queuename\s+qtype|job-ID\s+prior|HOSTNAME\s+ARCH)\b")
 
 _RULE = re.compile(r"[-#\s]*| *- [A-Z ]+ JOBS -.*")
-_SLOTS = r"\s+[A-Z]+\s+(?:(?P<reserved>\d{1,9})/)?(?P<used>\d{1,9})/(?P<slots>\d{1,9})"
+_SLOTS = r"\s+[A-Z]+\s+(?:\d{1,9}/)?(?P<used>\d{1,9})/(?P<slots>\d{1,9})"
 _INSTANCE = re.compile(rf"(?P<name>\S+@\S+){_SLOTS}\s+\S+\s+(?P<arch>\S+)\s*(?P<letters>\S*)\s*")
 _HOST_QUEUE = re.compile(rf"\s+(?P<name>\S+){_SLOTS}\s*(?P<letters>\S*)\s*")
 _JOB = re.compile(
@@ -32,7 +32,7 @@ def read_text(output: Output) -> Listing:
 
 
 def _instance(found: re.Match[str]) -> Instance:
-    return Instance(int(found["slots"]), int(found["used"]), int(found["reserved"] or 0), found["letters"])
+    return Instance(int(found["slots"]), int(found["used"]), found["letters"])
 
 
 def _read_hosts(heading: list[str], lines: list[tuple[int, str]], listing: Listing) -> None:

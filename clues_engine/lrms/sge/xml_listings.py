@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element, tostring
 from clues_engine.lrms.output import Output
 from clues_engine.lrms.sge.records import Booking, Detail, Entry, Host, Instance, Listing
 from clues_engine.lrms.sge.values import number
+from clues_engine.model.text import encoding_of
 
 # qrstat prints these as their owner typed them, with no escapes.
 _RAW_LINE = re.compile(rb"^[ \t]*<(name|account|message|resource|mail|checkpoint_name)[ >].*", re.MULTILINE)
@@ -47,7 +48,7 @@ def without_secrets(output: Output) -> bytes:
 
 
 def _root(output: Output) -> Element:
-    data = output.text().encode() if output.data.startswith((b"\xff\xfe", b"\xfe\xff")) else output.data
+    data = output.text().encode() if encoding_of(output.data) == "utf-16" else output.data
     first = re.search(rb"<(\w+)", re.sub(rb"(?s)<!--.*?-->", b"", data[:8192]))
     if first and first[1] == b"qrstat":
         data = _RAW_LINE.sub(b"", data)
@@ -84,10 +85,8 @@ def _read_hosts(root: Element, listing: Listing) -> None:
             values, place = _named(queue, "queuevalue"), f"{queue.get('name')}@{name}"
             if "state_string" not in values:
                 raise listing.output.garbled(f"state_string of {place} is missing")
-            values.setdefault("slots_resv", "0")
-            counts = [listing.count(values.get(key), f"{key} of {place}") for key in ("slots", "slots_used")]
-            reserved = listing.count(values["slots_resv"], f"slots_resv of {place}")
-            host.instances[queue.get("name", "")] = Instance(counts[0], counts[1], reserved, values["state_string"])
+            slots, used = (listing.count(values.get(key), f"{key} of {place}") for key in ("slots", "slots_used"))
+            host.instances[queue.get("name", "")] = Instance(slots, used, values["state_string"])
 
 
 def _read_queues(root: Element, listing: Listing) -> None:
@@ -104,8 +103,7 @@ def _read_queues(root: Element, listing: Listing) -> None:
         slots, used = (
             listing.count(element.findtext(key), f"{key} of {name}") for key in ("slots_total", "slots_used")
         )
-        reserved = listing.count(element.findtext("slots_resv", "0"), f"slots_resv of {name}")
-        instance = host.instances[queue] = Instance(slots, used, reserved, _text(element, "state"))
+        instance = host.instances[queue] = Instance(slots, used, _text(element, "state"))
         if arch := _text(element, "arch"):
             host.figures["arch"] = arch
         for each in element.findall("resource"):
@@ -155,7 +153,6 @@ def _read_details(root: Element, listing: Listing) -> None:
             task_limit=_whole(job, "JB_ja_task_concurrency"),
             reservation=str(_whole(job, "JB_ar") or ""),
             project=_text(job, "JB_project"),
-            account=_text(job, "JB_account"),
         )
         listing.entries.append(_detailed_entry(job, job_number))
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime
 from functools import partial
 
 from clues_engine.lrms.slurm import commands as show
 from clues_engine.lrms.slurm import rights, text
 from clues_engine.lrms.slurm.config import Config, mask_secrets
-from clues_engine.lrms.slurm.files import SEES_ALL, TIME_FILE, VISIBILITY_FILE
+from clues_engine.lrms.slurm.files import SEES_ALL, TIME_FILE, VISIBILITY_FILE, time_text
 from clues_engine.lrms.slurm.job_text import read_jobs
 from clues_engine.lrms.slurm.replies import read_reply
 from clues_engine.lrms.slurm.values import Times
@@ -26,7 +25,7 @@ def collect(access: SlurmAccess) -> dict[str, str]:
     contents = {"scontrol-config.txt": mask_secrets(config_text)}
     if config.private:
         contents[VISIBILITY_FILE] = f"{rights.why_blind(commands, config) or SEES_ALL}\n"
-    contents[TIME_FILE] = f"{datetime.now().astimezone().isoformat(timespec='seconds')}\n"
+    contents[TIME_FILE] = time_text()
 
     def keep(name: str, command: tuple[str, ...], check: Callable[[str], object]) -> None:
         contents[name] = commands.read(command, lambda reply: (check(reply), reply))[1]

@@ -3,14 +3,15 @@
 import os
 import pwd
 import re
-import shutil
 from collections.abc import Callable
 from typing import TypeVar
 
 from clues_engine.lrms import process
-from clues_engine.lrms.slurm.values import Garbled, decode
+from clues_engine.lrms.output import Garbled
+from clues_engine.lrms.slurm.values import decode
+from clues_engine.lrms.tools import hint, locate
 from clues_engine.model.errors import SchedulerError
-from clues_engine.model.scheduler import SlurmAccess
+from clues_engine.model.scheduler import SLURM, SlurmAccess
 
 Parsed = TypeVar("Parsed")
 
@@ -37,7 +38,7 @@ class Commands:
         if access.conf:
             ours["SLURM_CONF"] = access.conf
         env = {key: value for key, value in os.environ.items() if not key.startswith(_FILTERS)} | ours
-        argv = [self._locate(command[0]), *command[1:]]
+        argv = [locate(SLURM, access, command[0]), *command[1:]]
         if access.sudo:
             # If sudo may not keep SLURM_CONF it refuses, which is better than an answer from another cluster.
             keep = ["--preserve-env=SLURM_CONF"] if access.conf else []
@@ -62,10 +63,9 @@ class Commands:
         done = self.run(*command)
         if done.status:
             said = process.failure(_label(command), done)
-            hint = "; check sudoers, or unset clues_slurm_sudo" if done.stderr.startswith(b"sudo:") else ""
             if "configuration source" in said or "slurm.conf" in said:
-                hint = "; set clues_slurm_conf to the path of slurm.conf"
-            raise SchedulerError(said + hint)
+                raise SchedulerError(f"{said}; set clues_slurm_conf to the path of slurm.conf")
+            raise SchedulerError(said + hint(SLURM, self.access, done))
         return done
 
     def read(self, command: tuple[str, ...], parse: Callable[[str], Parsed]) -> Parsed:
@@ -78,17 +78,6 @@ class Commands:
         except Garbled as error:
             said = f"; Slurm said: {words}" if (words := process.quote(done.stderr)) else ""
             raise SchedulerError(f"cannot use the reply to `{_label(command)}`: {error}{said}") from None
-
-    def _locate(self, name: str) -> str:
-        folder = self.access.bin_dir
-        if self.access.login:
-            return f"{folder}/{name}" if folder else name
-        if path := shutil.which(name, path=folder):
-            return path
-        raise SchedulerError(
-            f"{name} is not {f'in {folder}' if folder else 'on PATH'}; "
-            "set clues_slurm_bin_dir to the folder that holds Slurm's commands"
-        )
 
 
 def _label(command: tuple[str, ...]) -> str:

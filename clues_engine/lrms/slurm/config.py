@@ -2,7 +2,8 @@
 
 import re
 
-from clues_engine.lrms.slurm.values import Garbled, number, word, words
+from clues_engine.lrms.output import Garbled
+from clues_engine.lrms.slurm.values import number, word, words
 
 _SETTING = re.compile(r"^[ \t]*(\w[\w\[\]]*)[ \t]*=[ \t]*([^\r\n]*)", re.MULTILINE)
 _HEAD_KEY = re.compile(

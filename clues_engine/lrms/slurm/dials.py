@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from clues_engine.lrms.output import Garbled
 from clues_engine.lrms.slurm import rights
 from clues_engine.lrms.slurm.commands import SHOW_CONFIG, Commands
 from clues_engine.lrms.slurm.config import Config
@@ -17,7 +18,7 @@ from clues_engine.lrms.slurm.job_text import HEAD
 from clues_engine.lrms.slurm.records import check_job_count
 from clues_engine.lrms.slurm.replies import as_text
 from clues_engine.lrms.slurm.states import JOB_STATES
-from clues_engine.lrms.slurm.values import Garbled, Times, decode, number, seconds, word
+from clues_engine.lrms.slurm.values import Times, decode, number, seconds, word
 from clues_engine.model.advice import OTHERS, UNLIMITED, Details, Dial, Dials, Queue, Stage
 from clues_engine.model.energy import EnergySettings
 from clues_engine.model.errors import SchedulerError

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 
 from clues_engine.lrms.slurm.commands import Commands
-from clues_engine.lrms.slurm.values import Garbled, Times, decode, hosts, seconds
+from clues_engine.lrms.slurm.values import Times, decode, hosts, seconds
 from clues_engine.model.errors import SchedulerError
 from clues_engine.model.job import Job, JobState, Request
 
@@ -22,7 +22,7 @@ _ROW = re.compile(r"^(\d+) (\d+) (\S+) (\S+) (\S+) (\S+) (\d{1,9}) (\S+) (\S+)$"
 
 def read_ended(commands: Commands, since: float) -> list[Job]:
     jobs, times = [], Times()
-    with suppress(SchedulerError, Garbled):
+    with suppress(SchedulerError):
         for row in _ROW.findall(decode(commands.run(*_COMMAND).stdout)):
             job_id, array_id, task, submit, start, end, width, limit, nodes = row
             if (end_at := times[end]) and end_at >= since:

@@ -6,12 +6,13 @@ from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
+from clues_engine.lrms.output import Garbled
 from clues_engine.lrms.slurm import text as scontrol
 from clues_engine.lrms.slurm.config import Config
 from clues_engine.lrms.slurm.job_text import read_jobs
 from clues_engine.lrms.slurm.listing import Listing
 from clues_engine.lrms.slurm.replies import read_reply
-from clues_engine.lrms.slurm.values import Garbled, Times, decode
+from clues_engine.lrms.slurm.values import Times, decode
 from clues_engine.model.cluster import Capture, Snapshot
 from clues_engine.model.errors import InputError
 from clues_engine.model.job import FINISHED
@@ -63,10 +64,7 @@ def read_capture(directory: Path) -> Capture:
         found.jobs = [job for job in found.jobs if job.state not in FINISHED]
     with _blaming(directory):
         snapshot = found.snapshot(_why_blind(found, directory))
-    offset = moment.utcoffset()
-    return Capture(
-        snapshot=snapshot, taken_at=moment.timestamp(), utc_offset_s=int(offset.total_seconds()) if offset else 0
-    )
+    return dated(snapshot, moment)
 
 
 def read_files(paths: Sequence[Path]) -> Snapshot:
@@ -130,6 +128,18 @@ def _read_best(directory: Path, names: set[str], times: Times) -> Listing:
         setattr(found, part, value)
         found.version = found.version or read[name].version
     return found
+
+
+def time_text() -> str:
+    """What TIME_FILE holds."""
+    return f"{datetime.now().astimezone().isoformat(timespec='seconds')}\n"
+
+
+def dated(snapshot: Snapshot, moment: datetime) -> Capture:
+    offset = moment.utcoffset()
+    return Capture(
+        snapshot=snapshot, taken_at=moment.timestamp(), utc_offset_s=int(offset.total_seconds()) if offset else 0
+    )
 
 
 def moment_of(directory: Path, files: list[Path]) -> tuple[datetime, Times]:

@@ -8,10 +8,11 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
+from clues_engine.lrms.output import Garbled
 from clues_engine.lrms.slurm.records import check_job_count, make_job
 from clues_engine.lrms.slurm.request import Asked, request_of
 from clues_engine.lrms.slurm.text import NONE
-from clues_engine.lrms.slurm.values import Garbled, Times, line_of, pairs
+from clues_engine.lrms.slurm.values import Times, line_of, pairs
 from clues_engine.model.job import Job, Request
 
 

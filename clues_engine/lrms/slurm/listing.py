@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from msgspec import Struct
 from msgspec.structs import replace
 
+from clues_engine.lrms.output import Garbled
 from clues_engine.lrms.slurm.config import Config
-from clues_engine.lrms.slurm.values import Garbled
 from clues_engine.model.cluster import Licence, Node, Partition, Reservation, Snapshot
 from clues_engine.model.job import FINISHED, Gres, Job
 from clues_engine.model.nodeset import MAX_NODES

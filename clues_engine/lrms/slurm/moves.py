@@ -7,9 +7,10 @@ from collections.abc import Collection
 from ansible_collections.clues.energy.plugins.module_utils.agent.slurm import name_for_slurm
 from msgspec import Struct
 
+from clues_engine.lrms.output import Garbled
 from clues_engine.lrms.slurm.commands import Commands
 from clues_engine.lrms.slurm.states import JOB_STATES
-from clues_engine.lrms.slurm.values import Garbled, hosts, word
+from clues_engine.lrms.slurm.values import hosts, word
 from clues_engine.model.errors import SchedulerError
 from clues_engine.model.job import FINISHED
 from clues_engine.model.scheduler import SlurmAccess

@@ -13,7 +13,7 @@ from clues_engine.model.site import Site
 
 PROGRAMS = {"SuspendProgram": "suspend", "ResumeProgram": "resume"}
 
-_OLDEST = (21, 8)
+_FIRST_WITH_NATIVE = (21, 8)
 _YEAR_S = 365 * 86400
 # Slurm takes no request to power a node down unless its own timer is finite.
 _SUSPEND_TIME_S = 10 * _YEAR_S
@@ -65,14 +65,14 @@ def check_power_saving(config: Config, partitions: str, native: PowerSaving | No
         remedy = "set SuspendTime=INFINITE in slurm.conf, or list the nodes of clues_nodes in SuspendExcNodes"
         return [(False, f"Slurm's own power saving is on, and would switch the same nodes; {remedy}")]
     findings = [(True, "Slurm's own power saving is off")]
-    if "slurmdbd" in config.get("AccountingStorageType") and config.release >= _OLDEST:
+    if "slurmdbd" in config.get("AccountingStorageType") and config.release >= _FIRST_WITH_NATIVE:
         cost = "Accounting is on, and sreport counts a drained sleeper as down"
         findings.append((True, f"{cost}; we recommend clues_slurm_mode: native, where it counts as planned"))
     return findings
 
 
 def _native_faults(config: Config, native: PowerSaving, has_timer: bool) -> Iterator[str]:
-    if config.release < _OLDEST:
+    if config.release < _FIRST_WITH_NATIVE:
         yield f"Native mode needs Slurm 21.08 or newer, and this is {config.version}; set clues_slurm_mode: drain"
         return
     if not all(map(config.get, PROGRAMS)) or not config.get("SuspendTime")[:1].isdigit():

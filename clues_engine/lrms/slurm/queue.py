@@ -10,12 +10,13 @@ from collections import defaultdict
 from functools import lru_cache
 from typing import NamedTuple
 
+from clues_engine.lrms.output import Garbled
 from clues_engine.lrms.slurm.commands import SHOW_JOBS, Commands
 from clues_engine.lrms.slurm.job_text import HEAD, asked_in, bodies, tail_fields
 from clues_engine.lrms.slurm.records import check_job_count, make_job
 from clues_engine.lrms.slurm.request import Asked, request_of
 from clues_engine.lrms.slurm.states import JOB_STATES
-from clues_engine.lrms.slurm.values import Garbled, Times, decode, word
+from clues_engine.lrms.slurm.values import Times, decode, word
 from clues_engine.model.errors import SchedulerError
 from clues_engine.model.job import Job, JobState, Request
 

@@ -7,9 +7,10 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
+from clues_engine.lrms.output import Garbled
 from clues_engine.lrms.slurm.gres import gres_in_tres, gres_list, licence_list, shared_gres
 from clues_engine.lrms.slurm.states import GIVEN_UP, JOB_STATES, NodeState, node_state, wait_for
-from clues_engine.lrms.slurm.values import Garbled, Times, hosts, number, seconds, word, words
+from clues_engine.lrms.slurm.values import Times, hosts, number, seconds, word, words
 from clues_engine.model.cluster import MARK, Licence, Node, Partition, Reservation, Saving
 from clues_engine.model.job import MAX_JOBS, Job, JobState, Request, Wait
 

@@ -8,10 +8,11 @@ from typing import Any
 
 import msgspec
 
+from clues_engine.lrms.output import Garbled
 from clues_engine.lrms.slurm import records
 from clues_engine.lrms.slurm.listing import Listing
 from clues_engine.lrms.slurm.request import Asked, request_of
-from clues_engine.lrms.slurm.values import Garbled, Times, hosts, number, words
+from clues_engine.lrms.slurm.values import Times, hosts, number, words
 from clues_engine.model.cluster import Node, Partition, Reservation
 from clues_engine.model.job import Job
 from clues_engine.model.nodeset import MAX_NODES

@@ -3,9 +3,10 @@
 from functools import lru_cache
 from typing import NamedTuple
 
+from clues_engine.lrms.output import Garbled
 from clues_engine.lrms.slurm.features import feature_choices
 from clues_engine.lrms.slurm.gres import gres_in_tres, gres_list, licence_choices, tres_counts
-from clues_engine.lrms.slurm.values import Garbled, hosts, megabytes, number, seconds, small_number, word, words
+from clues_engine.lrms.slurm.values import hosts, megabytes, number, seconds, small_number, word, words
 from clues_engine.model.job import Gres, Request
 
 # Slurm tracks the use of these, but nobody can ask for them.

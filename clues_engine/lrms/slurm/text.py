@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from clues_engine.lrms.output import Garbled
 from clues_engine.lrms.slurm.records import make_licence, make_node, make_partition, make_reservation
-from clues_engine.lrms.slurm.values import Garbled, Times, line_of, pairs
+from clues_engine.lrms.slurm.values import Times, line_of, pairs
 from clues_engine.model.cluster import Licence, Node, Partition, Reservation
 from clues_engine.model.nodeset import MAX_NODES
 

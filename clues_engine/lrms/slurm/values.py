@@ -2,10 +2,13 @@
 
 import codecs
 import re
-from datetime import datetime, tzinfo
+from datetime import tzinfo
 
+from clues_engine.lrms.output import Garbled
+from clues_engine.lrms.times import iso_time
 from clues_engine.model.errors import InputError
 from clues_engine.model.nodeset import expand
+from clues_engine.model.text import encoding_of
 
 _ABSENT = frozenset({"", "(null)", "N/A", "n/a"})
 # The C library's marks for "no value" and "infinite", which some printers let through.
@@ -15,19 +18,13 @@ _SIZE = re.compile(r"(\d{1,20}(?:\.\d{1,9})?)([KMGTP]?)", re.IGNORECASE)
 _DURATION = re.compile(r"(?:(\d{1,9})-)?(?:(\d{1,9}):)?(\d{1,12}):(\d\d)")
 
 
-class Garbled(Exception):
-    """Output that is cut short or is not Slurm's. The caller knows the file or command, and adds it."""
-
-
 def decode(data: bytes) -> str:
     """Slurm passes users' bytes through in whatever encoding they came."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", errors="replace")
-    data = data.removeprefix(codecs.BOM_UTF8)
+    encoding = encoding_of(data)
     try:
-        return data.decode()
+        return data.decode(encoding, errors="replace" if encoding == "utf-16" else "strict")
     except UnicodeDecodeError:
-        return data.decode("latin-1")
+        return data.removeprefix(codecs.BOM_UTF8).decode("latin-1")
 
 
 def line_of(text: str, position: int) -> str:
@@ -97,14 +94,5 @@ class Times(dict[str, float | None]):
         self._zone = zone
 
     def __missing__(self, text: str) -> float | None:
-        self[text] = value = self._parse(text)
+        self[text] = value = (float(number(text)) or None) if text.isdecimal() else iso_time(text, self._zone)
         return value
-
-    def _parse(self, text: str) -> float | None:
-        if text.isdecimal():
-            return float(number(text)) or None
-        try:
-            moment = datetime.fromisoformat(text)
-            return (moment if moment.tzinfo else moment.replace(tzinfo=self._zone)).timestamp()
-        except (ValueError, OverflowError):
-            return None

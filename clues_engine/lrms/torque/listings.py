@@ -14,7 +14,7 @@ _SEAM = re.compile(rb"</Data>\s*(?:<\?xml[^>]{0,80}>\s*)?<Data>")
 
 
 def read(output: Output) -> Listing:
-    if not Output("", output.data[:400]).text().lstrip().startswith("<"):
+    if not output.start().lstrip().startswith("<"):
         return read_text(output)
     root = output._replace(data=_SEAM.sub(b"", output.data)).xml()
     tags = {each.tag for each in root}

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from clues_engine.lrms.pbs.listing import Listings, Record
 from clues_engine.lrms.pbs.machines import Names
 from clues_engine.lrms.pbs.values import count, megabytes, truth
+from clues_engine.lrms.pieces import all_of
 from clues_engine.model.job import FeatureChoice, Gres, Request
 
 _ASKED, _TASKS = "Resource_List.", "req_information."
@@ -114,5 +115,5 @@ def _features(properties: tuple[str, ...], expression: str) -> tuple[FeatureChoi
     for alternative in expression.split("|"):
         names = [*properties, *(each for each in re.findall(r"[^,:&\[\]]+", alternative) if not each.startswith("!"))]
         names = [f"({each})" if each in ("&", "|") else each for each in names]
-        choices.append(FeatureChoice((*names, *("&" for _ in names[1:]))))
+        choices.append(FeatureChoice(all_of(names)))
     return tuple(choices)

@@ -1,7 +1,7 @@
 """One view of the cluster from any of its listings."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
@@ -15,6 +15,7 @@ from clues_engine.lrms.pbs.listing import Listings, Record
 from clues_engine.lrms.pbs.live import View
 from clues_engine.lrms.pbs.machines import FULL, SILENT, Handle, Names, Part, states_of, with_state, with_work
 from clues_engine.lrms.pbs.values import count, megabytes, size_of_ranges
+from clues_engine.lrms.pieces import queues_by_node
 from clues_engine.lrms.torque.listings import read
 from clues_engine.lrms.torque.requests import Requests
 from clues_engine.model.bulk import in_bulk
@@ -43,16 +44,14 @@ def assemble(listings: Listings, marks: Marks, now: float) -> View:
         needed = {each for each in queue.get("resources_default.neednodes", "").split(":") if each and "=" not in each}
         return tuple(node.name for node in nodes if needed <= node.features) or tuple(listings.nodes)
 
-    partitions, queues = server.partitions(listings, members), defaultdict(list)
-    for partition in partitions:
-        for name in partition.nodes:
-            queues[name].append(partition.name)
+    partitions = server.partitions(listings, members)
+    queues = queues_by_node(partitions)
     memory_mb, gpus = _in_use(jobs.all, listings)
     machines = Counter(node.hostname for node in nodes)
     whole = (
         replace(
             node,
-            partitions=tuple(queues[node.name]),
+            partitions=queues[node.name],
             used_memory_mb=min(node.memory_mb, memory_mb[node.name]),
             used_gres=(Gres("gpu", None, gpus[node.name]),) if gpus[node.name] else (),
             blind=f"other nodes are on its machine, {node.hostname}" if _is_shared(node, machines) else None,

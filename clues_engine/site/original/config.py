@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from clues_engine.model.errors import InputError
+from clues_engine.model.text import encoding_of
 
 MAIN_FILE = "clues2.cfg"
 _USUAL_FOLDERS = ("etc", "~/clues2/etc", "/etc/clues2")
@@ -106,7 +107,7 @@ def text_of(path: Path) -> str:
     if len(data) > _MAX_BYTES:
         raise InputError(f"{path} is larger than {_MAX_BYTES >> 20} MB, so it is no configuration file")
     try:
-        text = data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+        text = data.decode(encoding_of(data))
     except UnicodeDecodeError:
         text = data.decode("latin-1")
     return re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
