@@ -10,6 +10,7 @@ from clues_engine.lrms import process
 from clues_engine.lrms.managers import Managers
 from clues_engine.lrms.saved import save
 from clues_engine.lrms.slurm import Slurm, read_capture
+from clues_engine.lrms.slurm.moves import Moves, Running
 from clues_engine.lrms.slurm.power_saving import PowerSaving
 from clues_engine.model.errors import SchedulerError
 from clues_engine.model.scheduler import SlurmAccess
@@ -27,7 +28,7 @@ SQUEUE = """#!/bin/sh
 cd "$(dirname "$0")"
 env > environment
 case "$*" in
-*--jobs=*) exec awk '{print $1, $2, $1}' rows;;
+*--jobs=*) [ -f confirm.sh ] && exec sh confirm.sh "$@"; exec awk '{print $1, $2, $1}' rows;;
 *--json*) echo 'squeue: fatal: no serializer' >&2; exit 1;;
 esac
 for word; do :; done
@@ -252,3 +253,37 @@ def test_failed_capture_leaves_the_earlier_one(fake, tmp_path):
     with pytest.raises(SchedulerError):
         fake.capture(tmp_path / "capture")
     assert {path: path.read_bytes() for path in before} == before
+
+
+def test_job_that_squeue_left_out_is_not_taken_for_ended_when_asking_again_fails(fake):
+    fake.says(jobs=job(7).replace("JobState=PENDING", "JobState=SUSPENDED"))
+    fake.does(confirm="echo 'slurm_load_jobs error: Socket timed out' >&2; exit 1")
+    with pytest.raises(SchedulerError, match="Socket timed out"):
+        fake.slurm.read()
+    fake.does(confirm="echo 'slurm_load_jobs error: Invalid job id specified' >&2; exit 1")
+    assert fake.slurm.read().jobs == ()
+
+
+@pytest.mark.parametrize("number", [0, 10**12])
+def test_job_id_that_only_a_name_could_hold_is_not_asked_about(fake, number):
+    fake.says(jobs=job(number))
+    fake.does(confirm="exit 1")
+    assert fake.slurm.read().jobs == ()
+
+
+def test_name_that_imitates_a_broken_node_list_does_not_stop_its_job_from_moving(fake):
+    lists = " ReqNodeList=(null) ExcNodeList={} NodeList=n1"
+    fake.says(job=f"JobId=7 JobName=x{lists.format('n[9-1]')}{lists.format('n2')}\n")
+    running = Running(id="7", alias="7", user="ann", nodes=("n1",), requeues=True, restarts=0, state="RUNNING")
+    assert Moves(SlurmAccess(bin_dir=str(fake.folder))).excluded(running) == ("n2",)
+
+
+def test_blank_list_of_job_ids_is_an_error(fake):
+    fake.queue("", through="echo")
+    with pytest.raises(SchedulerError, match="not a list of jobs"):
+        Moves(SlurmAccess(bin_dir=str(fake.folder))).queued_ids()
+
+
+def test_failed_login_to_the_head_node_names_the_setting():
+    with pytest.raises(SchedulerError, match="check that clues_slurm_host can be logged in to"):
+        Slurm(SlurmAccess(login=("sh", "-c", "exit 255"))).read()

@@ -36,7 +36,7 @@ def _may_drain(commands: Commands, config: Config) -> Finding:
     account = commands.account()[0]
     if commands.access.sudo:
         # With --list, sudo only says whether it would run the command.
-        done = commands.run("scontrol", "update", sudo_options=("--list",))
+        done = commands.run("scontrol", "update", "nodename=any", "state=resume", sudo_options=("--list",))
         if done.status:
             said = f" ({words})" if (words := quote(done.stderr)) else ""
             return (

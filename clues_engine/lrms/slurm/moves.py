@@ -10,7 +10,7 @@ from msgspec import Struct
 from clues_engine.lrms.output import Garbled
 from clues_engine.lrms.slurm.commands import Commands
 from clues_engine.lrms.slurm.states import JOB_STATES
-from clues_engine.lrms.slurm.values import hosts, word
+from clues_engine.lrms.slurm.values import hosts, readable_hosts
 from clues_engine.model.errors import SchedulerError
 from clues_engine.model.job import FINISHED
 from clues_engine.model.scheduler import SlurmAccess
@@ -82,7 +82,7 @@ class Moves:
         shown = self._commands.read(("scontrol", "--oneliner", "show", "job", job.alias), str)
         # A job's name can imitate these fields, and can then only keep its own job off more nodes.
         lists = re.findall(r" ReqNodeList=\S* ExcNodeList=(\S*) NodeList=", shown)
-        return tuple(name for text in lists if word(text) for name in hosts(text))
+        return tuple(name for text in lists for name in readable_hosts(text))
 
     def steer(self, job: Running, to: str | None) -> None:
         """For a job that was just requeued, which might otherwise go back."""
@@ -108,7 +108,7 @@ def _jobs(text: str) -> dict[str, Running]:
             id=job,
             alias=name_for_slurm(job, array, task, leader),
             user=user,
-            nodes=hosts(nodes) if word(nodes) else (),
+            nodes=hosts(nodes),
             requeues="0" not in (requeue, batch),
             restarts=int(restarts),
             state=state,
@@ -118,7 +118,7 @@ def _jobs(text: str) -> dict[str, Running]:
 
 
 def _ids(text: str) -> set[str]:
-    header, *ids = text.split()
+    header, *ids = text.split() or [""]
     if header != "JOBID" or not all(each.isdecimal() for each in ids):
         raise Garbled("it is not a list of jobs")
     return set(ids)

@@ -11,6 +11,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from clues_engine.lrms.output import Garbled
+from clues_engine.lrms.process import failure
 from clues_engine.lrms.slurm.commands import SHOW_JOBS, Commands
 from clues_engine.lrms.slurm.job_text import HEAD, asked_in, bodies, tail_fields
 from clues_engine.lrms.slurm.records import check_job_count, make_job
@@ -22,6 +23,7 @@ from clues_engine.model.job import Job, JobState, Request
 
 _MAX_SINGLE_ASKS = 10
 _MAX_CONFIRMED = 200
+_MAX_JOB_ID = 2**31 - 1  # that squeue takes
 _STATE = re.compile(r" JobState=(\w+)")
 
 
@@ -157,12 +159,16 @@ def _rows(text: str, mark: str) -> list[_Row]:
 
 def _still_queued(commands: Commands, job_ids: set[str], rows: list[_Row]) -> set[str]:
     """Jobs missing from the rows have just ended, or are a name's invention, unless squeue stopped early."""
-    if not job_ids:
+    possible = sorted(each for each in job_ids if len(each) <= 10 and 0 < int(each) <= _MAX_JOB_ID)
+    if not possible:
         return set()
-    asked = ",".join(sorted(job_ids)[:_MAX_CONFIRMED])
-    # It fails when it knows none of them, which is the answer that we hope for.
+    asked = ",".join(possible[:_MAX_CONFIRMED])
     options = ("--all", "--local", "--noheader", "--states=PD,R,S", "--format=%A %T %F", f"--jobs={asked}")
-    found = re.findall(r"^(\d+) (\w+) (\S+)$", decode(commands.run("squeue", *options).stdout), re.MULTILINE)
+    done = commands.run("squeue", *options)
+    # It fails so when it knows none of them, which is the answer that we hope for.
+    if done.status and b"Invalid job id" not in done.stderr:
+        raise SchedulerError(failure("squeue", done))
+    found = re.findall(r"^(\d+) (\w+) (\S+)$", decode(done.stdout), re.MULTILINE)
     folded = _waiting_arrays(rows)
     return job_ids & {job_id for job_id, state, array in found if state != "PENDING" or array not in folded}
 

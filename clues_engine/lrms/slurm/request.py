@@ -3,10 +3,9 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from clues_engine.lrms.output import Garbled
 from clues_engine.lrms.slurm.features import feature_choices
 from clues_engine.lrms.slurm.gres import gres_in_tres, gres_list, licence_choices, tres_counts
-from clues_engine.lrms.slurm.values import hosts, megabytes, number, seconds, small_number, word, words
+from clues_engine.lrms.slurm.values import megabytes, number, readable_hosts, seconds, small_number, word, words
 from clues_engine.model.job import Gres, Request
 
 # Slurm tracks the use of these, but nobody can ask for them.
@@ -98,8 +97,8 @@ def request_of(asked: Asked) -> Request:
         exclusive=asked.exclusive in ("NODE", "TOPO") if asked.exclusive else asked.oversubscribe in ("NO", "TOPO"),
         contiguous=asked.contiguous == "1",
         features=features,
-        required_nodes=_hosts_or_none(asked.required),
-        excluded_nodes=_hosts_or_none(asked.excluded),
+        required_nodes=readable_hosts(asked.required),
+        excluded_nodes=readable_hosts(asked.excluded),
         licences=licence_choices(asked.licences),
         reservations=words(word(asked.reservation)),
         time_limit_s=seconds(asked.time_min) or seconds(asked.time_limit) or None,
@@ -140,10 +139,3 @@ def _implied_gres(asked: Asked, tasks: int) -> tuple[Gres, ...]:
 
 def _of_gpu(listed: tuple[Gres, ...]) -> int:
     return next((gres.count for gres in listed if gres.name == "gpu"), 0)
-
-
-def _hosts_or_none(text: str) -> tuple[str, ...]:
-    try:
-        return hosts(text)
-    except Garbled:
-        return ()

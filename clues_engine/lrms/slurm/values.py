@@ -87,6 +87,14 @@ def hosts(text: str) -> tuple[str, ...]:
         raise Garbled(str(error)) from None
 
 
+def readable_hosts(text: str) -> tuple[str, ...]:
+    """For a list that a user may have written, which must not fail a whole reply."""
+    try:
+        return hosts(text)
+    except Garbled:
+        return ()
+
+
 class Times(dict[str, float | None]):
     """Printed times as seconds since the epoch. One with no offset is in ``zone``, or else in this machine's."""
 
