@@ -101,7 +101,7 @@ class HTCondor:
 
     def advice(self) -> list[tuple[bool, str]]:
         listings = self._ask({})[0]
-        schedds = [ad for ad in listings["daemons"].ads if ad.get("mytype") == SCHEDD]
+        schedds = [ad for each in listings.values() for ad in each.ads if ad.get("mytype") == SCHEDD]
         findings = [(False, f"{words(ad, UNREAD)}; nothing sleeps until it answers") for ad in schedds if UNREAD in ad]
         if not schedds:
             findings.append((False, "The collector knows no schedd, so nothing sleeps; see `condor_status -schedd`"))
@@ -151,7 +151,8 @@ class HTCondor:
         self._learn(f"request{name}" for slot in every_slot for name in resources_of(slot))
         self._learn(_mentioned(every_slot, "target", offered))
         heads = self._listing("condor_status", *_HEADS, "-attributes", "MyType,Name,Machine")
-        listings = {"slots": slots, "daemons": heads}
+        # An empty listing would pass for an empty queue.
+        listings = {"slots": slots} | ({"daemons": heads} if heads.ads else {})
         for place, schedd in enumerate((ad for ad in heads.ads if ad.get("mytype") == SCHEDD), 1):
             try:
                 listings[f"jobs-{place}"] = self._queue(words(schedd, "name"), offered)

@@ -202,3 +202,11 @@ def test_doctor_tries_a_drain_that_changes_nothing(double, connector):
     assert all(ok for ok, _ in connector.advice()) and not double.changes
     double.refusal = "PERMISSION DENIED"
     assert "ALLOW_ADMINISTRATOR" in connector.advice()[-1][1]
+
+
+def test_collector_that_lists_no_daemon_does_not_pass_for_an_empty_queue(double, connector):
+    double.schedds.clear()
+    assert "no listing of jobs" in connector.read().blind
+    saved = [Output(name, data) for name, data in connector.capture().items()]
+    assert "no listing of jobs" in understand(saved, Scratch(), 0).blind
+    assert any("knows no schedd" in words for ok, words in connector.advice() if not ok)
