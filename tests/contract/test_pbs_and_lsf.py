@@ -142,3 +142,15 @@ def test_drafted_inventory_wakes_a_node_for_a_job_and_why_explains_one_that_woke
     assert plan["wake"] == ["n1"]
     told = json.loads(run("why", "--job", "2", "-i", str(inventory), "--json"))
     assert told["reason"] == JobReason.IMPOSSIBLE
+
+
+def test_lsf_host_that_is_closed_by_hand_just_after_we_opened_it_is_not_ours(monkeypatch, tmp_path):
+    double = double_of("lsf", Cluster.of("n1"))
+    connector = connect("lsf", double.install(monkeypatch, tmp_path), Scratch())
+    connector.read()
+    connector.close(["n1"], "clues: asleep")
+    double.change("n1", reason="")  # as for an account that is shown no comments
+    assert connector.read().nodes[0].ours
+    connector.open(["n1"])
+    double.change("n1", closed=True)
+    assert not connector.read().nodes[0].ours

@@ -65,8 +65,13 @@ class Lsf:
             self._tools.output("badmin", "hclose", "-C", reason, *batch)
 
     def open(self, names: Collection[str]) -> None:
+        marks = Marks(self._memory)
         for batch in self._batches(names):
             self._tools.output("badmin", "hopen", *batch)
+            # Where LSF shows no comment the store alone says whose a host is, and anyone may close it next.
+            for name in batch:
+                marks.seen_open(name, "")
+            marks.save()
 
     def _batches(self, names: Collection[str]) -> list[list[str]]:
         """badmin also takes the name of a group, and "all"."""

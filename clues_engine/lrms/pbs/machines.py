@@ -9,7 +9,7 @@ from clues_engine.lrms.marks import Marks
 from clues_engine.model.cluster import Condition, Node
 from clues_engine.model.nodeset import short_name
 
-OFFLINE = "offline"
+OFFLINE, _BY_MOM = "offline", "offline_by_mom"
 FULL = frozenset({"job-busy", "job-exclusive", "job-sharing", "resv-exclusive", "reserve", "busy", "maintenance"})
 SILENT = frozenset({"down", "state-unknown", "unresolvable", "initializing", "mom-list-not-sent", "stale", "sleep"})
 
@@ -19,7 +19,7 @@ _CONDITIONS = {
     "wait-provisioning": Condition.REBOOTING,
     "sleep": Condition.POWER_SAVING,
 }
-_KNOWN = FULL | SILENT | {"free", OFFLINE, "offline_by_mom", *_CONDITIONS}
+_KNOWN = FULL | SILENT | {"free", OFFLINE, _BY_MOM, *_CONDITIONS}
 _SERVERS_OWN = "node down"
 
 
@@ -44,8 +44,8 @@ def states_of(text: str) -> frozenset[str]:
 def with_state(node: Node, parts: Sequence[Part], marks: Marks) -> Node:
     """pbsnodes closes and opens all parts at once, so a machine is ours only if no one else has closed any of them."""
     states = frozenset().union(*(part.states for part in parts))
-    closed = [part for part in parts if part.states & {OFFLINE, "offline_by_mom"}]
-    foreign = [part for part in closed if not marks.is_ours(node.name, part.comment)]
+    closed = [part for part in parts if part.states & {OFFLINE, _BY_MOM}]
+    foreign = [part for part in closed if _BY_MOM in part.states or not marks.is_ours(node.name, part.comment)]
     if not closed:
         marks.seen_open(node.name, parts[0].comment)
     ours = bool(closed) and not foreign

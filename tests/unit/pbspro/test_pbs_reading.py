@@ -160,3 +160,9 @@ def test_host_with_a_reservation_is_kept_awake():
 def test_summary_can_be_inspected_but_sleeps_nothing():
     view = read(json.dumps({"nodes": {"n1": {"State": "free", "ncpus f/t": "1/4", "mem f/t": "1gb/2gb"}}}), NO_JOBS)
     assert (view.nodes[0].used_cpus, view.nodes[0].memory_mb, bool(view.blind)) == (3, 2048, True)
+
+
+@pytest.mark.parametrize("state", ["offline_by_mom", "offline,offline_by_mom"])
+def test_host_that_its_mom_took_offline_is_not_ours_although_our_comment_is_on_it(state):
+    node = host(OURS | {"state": state})
+    assert node.closed and not node.ours
