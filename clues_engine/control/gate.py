@@ -161,8 +161,10 @@ class Gate:
 
         not_off = {name: cause for name, cause in actions.fence.items() if self._journal[name].powered is not False}
         to_mark = those(not_off, Saving.STOPPING, Saving.OFF)
-        for name in to_mark:
-            self._journal.update(name, marked=True)
+        if to_mark:
+            with self._journal.writing():
+                for name in to_mark:
+                    self._journal.update(name, marked=True)
         self._ask("mark", to_mark, partial(scheduler.close, reason=_NOT_OFF))
         mended = {name: cause for name, cause in actions.offer.items() if name in nodes and nodes[name].ours}
         self._ask(

@@ -18,7 +18,7 @@ from clues_engine.model.scheduler import Access, SlurmAccess, slurm_among
 from clues_engine.model.site import Host, SiteSettings
 from clues_engine.model.state import Entry, Record
 from clues_engine.power import hooks
-from clues_engine.power.lifecycle import Event, move
+from clues_engine.power.lifecycle import MOVES, Event, move
 from clues_engine.store.store import Store
 
 
@@ -90,10 +90,11 @@ class Journal:
 
     def prove_lease(self) -> None:
         """Before a call that no write precedes: a pass that has lost its lease stops here."""
-        with self.writing():
-            pass
+        self.store.save(self._work.token, {})
 
     def move(self, name: str, event: Event, output: str = "", *, exit_code: int | None = None, **fields: Any) -> None:
+        if self[name].phase not in MOVES[event][0]:
+            self.prove_lease()  # A later pass may have moved it, which is no fault of the program.
         record, entry = move(name, self[name], event, self.now(), output=output, **fields)
         self.state.records[name] = self._changed[name] = record
         self._entries.append(replace(entry, exit_code=exit_code))

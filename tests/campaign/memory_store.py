@@ -12,10 +12,12 @@ from clues_engine.model.state import Mode, State
 from clues_engine.store.database import StoreError
 from clues_engine.store.store import Store
 
+_TOKENS = count()
+
 
 class MemoryStore:
     def __init__(self, url):
-        self.url, self._state, self._tokens = url, State(), count()
+        self.url, self._state, self._token = url, State(), None
         self._memos, self._history = defaultdict(Scratch), defaultdict(list)
 
     def state(self):
@@ -25,7 +27,8 @@ class MemoryStore:
         return self._memos[scope]
 
     def acquire(self, pid):
-        return str(next(self._tokens))
+        self._token = str(next(_TOKENS))
+        return self._token
 
     def release(self, token, result=None):
         self._history.pop(token, None)
@@ -34,6 +37,8 @@ class MemoryStore:
         return list(self._history[token])
 
     def save(self, token, records, entries=(), *, stalls=None, learned=None, brake=None, tally=None):
+        if token != self._token:
+            raise StoreError("this pass no longer holds the lease")
         self._history[token] += entries
         changes = {"records": self._state.records | records}
         if stalls is not None:
