@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 
+from ansible_collections.clues.energy.plugins.module_utils.agent.grant import RUN_AGAIN
 from msgspec import Struct
 
 from clues_engine.control.errands import frequencies
@@ -31,7 +32,7 @@ _SUCCESS = {"try_login": "the login works", "try_sleep": "the login works, and t
 _REMEDIES = {
     "try_power": "check clues_bmc_address, clues_bmc_username and clues_bmc_password, clues_vm, or the status command",
     "try_login": "check ansible_host, ansible_user, the key and known_hosts",
-    "try_sleep": "it must be reachable by Ansible, with become",
+    "try_sleep": "it must be reachable by Ansible, with become or as the node role's account",
 }
 _LOOSE_TRACKERS = ("proctrack/linuxproc", "proctrack/pgid")
 _SWITCH_ON = "switch it on, and run this again"
@@ -220,7 +221,7 @@ def _why_not_tried(host: Host, record: Record | None, answers: bool) -> str:
 
 def _verdict(step: str, ok: bool, powered: bool | None, message: str, awake: bool) -> tuple[bool, str]:
     if not ok:
-        return False, f"{message.rstrip('.')}; {_REMEDIES[step]}"
+        return False, message if message.endswith(RUN_AGAIN) else f"{message.rstrip('.')}; {_REMEDIES[step]}"
     if step != "try_power":
         return True, _SUCCESS[step]
     if awake and not powered:

@@ -27,7 +27,7 @@ from clues_engine.site.settings import SETTINGS
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 COLLECTION = CHECKOUT / "collections/ansible_collections/clues/energy"
-PRIVATE_MODULES = ("engine", "workstation")
+PRIVATE_MODULES = ("engine", "node_setup", "workstation")
 VALUES = {
     "clues_power": Power,
     "clues_sleep": Sleep,

@@ -112,6 +112,8 @@ class Links:
             self.close(host)
             said = self._noise.get(host, "its session ended")
             remedy = "; run `clues checkpoint setup`" if "clues-checkpoint" in said and "not found" in said else ""
+            if said.startswith("sudo:") and "password" in said:
+                remedy = "; run the node role again, or let the login use sudo with no password"
             yield {"event": "error", "message": said + remedy}
 
     def ask(self, hosts: list[str], event: str, timeout_s: float, **message: object) -> dict[str, Message]:

@@ -27,6 +27,7 @@ try:
     from ..plugin_utils.calls import Calls
     from ..plugin_utils.hooks import HookRunner
     from ..plugin_utils.login import login
+    from ..plugin_utils.narrow import NarrowLogin
 except ImportError as error:
     IMPORT_ERROR: str | None = str(error)
 else:
@@ -50,7 +51,7 @@ def _logins(to_stop: Iterable[str], actions: "Actions") -> list[dict[str, str]]:
 
 
 class ActionModule(ActionBase):  # type: ignore[misc]
-    _VALID_ARGS = frozenset({"step", "work", "relay", "verb"})
+    _VALID_ARGS = frozenset({"step", "work", "relay", "verb", "account"})
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
@@ -91,8 +92,8 @@ class ActionModule(ActionBase):  # type: ignore[misc]
                 return enquiries.resume(task_vars, check=check)
         return self._on_work(args, Work.read(Path(args["work"])), task_vars)
 
-    def _calls(self, work: "Work", task_vars: dict[str, Any]) -> "Calls":
-        return Calls(work, task_vars["hostvars"], lambda name, arguments: self._module(name, arguments, task_vars))
+    def _calls(self, work: "Work", task_vars: dict[str, Any], narrow: "NarrowLogin | None" = None) -> "Calls":
+        return Calls(work, task_vars["hostvars"], partial(self._module, task_vars=task_vars), narrow)
 
     def _fit(self, step: str, task_vars: dict[str, Any]) -> dict[str, Any]:
         host, hostvars = str(task_vars["inventory_hostname"]), task_vars["hostvars"]
@@ -101,7 +102,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             return fitting.needs(host, work, hostvars)
         if step == "fit_sleep":
             self._task.check_mode = True  # Whatever the task says: a role never stops a node.
-        return fitting.fit(step, host, self._calls(work, task_vars))
+        return fitting.fit(step, host, self._calls(work, task_vars), str(self._task.args.get("account", "")))
 
     def _act_alone(self, task_vars: dict[str, Any], work: "Work") -> None:
         """A pass that logs in nowhere."""
@@ -112,7 +113,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         step, host = args["step"], str(task_vars["inventory_hostname"])
         if step == "errand":
             return {"answer": json.dumps(carry_out(work, partial(login, task_vars["hostvars"])))}
-        calls = self._calls(work, task_vars)
+        calls = self._calls(work, task_vars, NarrowLogin(self))
         if step in ("setup", "setup_frequency"):
             self._task.check_mode = isinstance(work.errand, Installation) and work.errand.check
             outcome = calls.set_up(host) if step == "setup" else calls.set_up_frequency(host)

@@ -1,4 +1,4 @@
-"""The files that make up `clues-checkpoint` on a node."""
+"""The files that make up `clues-checkpoint` on a node, and how any of our programs is written there."""
 
 from __future__ import annotations
 
@@ -34,13 +34,27 @@ class File(NamedTuple):
     mode: int
 
 
+def executable(archive: str) -> File:
+    return File(f"#!{sys.executable} -IS\n".encode() + base64.b64decode(archive), 0o755)
+
+
+def open_to_others(path: Path) -> Path | None:
+    """The first part of the way to a file, or to its target, that someone other than root can change."""
+    for part in (*reversed(path.parents), path, *reversed(path.resolve().parents)):
+        with suppress(FileNotFoundError):
+            status = part.stat()
+            if status.st_uid or status.st_mode & (stat.S_IWOTH | (stat.S_IWGRP if status.st_gid else 0)):
+                return part
+    return None
+
+
 def wanted_files(options: dict[str, Any]) -> dict[Path, File | None]:
     """In the order of writing. None is a file that must not exist."""
     if options["state"] == "absent":
         return dict.fromkeys((KEY, SUDO_RULE, SETTINGS, PROGRAM))
     if not options["archive"]:
         raise CheckpointError("the program is missing; call this module as clues.energy.checkpoint_setup")
-    program = File(f"#!{sys.executable} -IS\n".encode() + base64.b64decode(options["archive"]), 0o755)
+    program = executable(options["archive"])
     settings = File(json.dumps(_settings(options), indent=2, sort_keys=True).encode() + b"\n", 0o600)
     if not options["store"]:
         return {SUDO_RULE: None, PROGRAM: program, SETTINGS: settings, KEY: None}

@@ -114,7 +114,8 @@ def _files(options: dict[str, Any]) -> dict[Path, File | None]:
 def _notes(cpus: Cpus, frequencies: list[int]) -> list[str]:
     if not frequencies:
         return []
-    if (full_speed := cpus.full_speed_mhz()) is None:
+    # Only root can read what a job's cap has replaced.
+    if (full_speed := cpus.limit_mhz() if os.geteuid() else cpus.full_speed_mhz()) is None:
         return [NO_CPUFREQ]
     cpus.check(frequencies)
     if full_speed > _TURBO * max(frequencies):
@@ -127,7 +128,7 @@ def main() -> None:
     options = module.params
     cpus = Cpus(options["sysfs_root"], STATE_DIR)
     try:
-        if os.geteuid() != 0:
+        if os.geteuid() != 0 and not module.check_mode:
             raise FrequencyError("this needs root; set become: true")
         if not all(path.startswith("/") for path in (options["sysfs_root"], options["slurm_bin_dir"] or "/")):
             raise FrequencyError("sysfs_root and slurm_bin_dir must be absolute paths")

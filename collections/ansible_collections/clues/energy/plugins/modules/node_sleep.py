@@ -108,14 +108,9 @@ msg:
   sample: armed Wake-on-LAN on eno1; suspend in 2 s
 """
 
-import socket
-
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.agent.owner import against_sleep
-from ..module_utils.mac import parse_mac
-from ..module_utils.program import run_later
-from ..module_utils.readiness import Card, NotReadyError, sleep_command, wake_cards
+from ..module_utils.sleeping import DELAY_S, go_to_sleep
 
 OPTIONS = {
     "method": {"type": "str", "choices": ["poweroff", "suspend", "hibernate"], "default": "poweroff"},
@@ -124,53 +119,14 @@ OPTIONS = {
     "hostnames": {"type": "list", "elements": "str"},
     "unless_owner": {"type": "bool", "default": False},
     "owner_load": {"type": "float", "default": 0.3},
-    "delay": {"type": "float", "default": 2},
+    "delay": {"type": "float", "default": DELAY_S},
 }
-LONGEST_DELAY_S = 3600
-
-
-def check_identity(hostnames: list[str] | None) -> None:
-    own = socket.gethostname()
-    if hostnames and own.lower().partition(".")[0] not in {name.lower().partition(".")[0] for name in hostnames}:
-        raise NotReadyError(f"the login leads to a machine called {own}, not {hostnames[0]}; check ansible_host")
-
-
-def cards_to_arm(method: str, wake: str, mac: object) -> list[Card]:
-    if wake == "bmc" and method == "suspend":
-        raise NotReadyError("a BMC may not wake a suspended node; use poweroff or hibernate, or wake by Wake-on-LAN")
-    if wake != "wol":
-        return []
-    if mac in (None, ""):
-        raise NotReadyError("waking by Wake-on-LAN needs the card's address; set mac")
-    try:
-        address = parse_mac(mac)
-    except ValueError as error:
-        raise NotReadyError(str(error)) from None
-    return [card for card in wake_cards(address) if not card.armed]
 
 
 def main() -> None:
     module = AnsibleModule(argument_spec=OPTIONS, supports_check_mode=True)
-    method, delay_s = module.params["method"], module.params["delay"]
-    done = []
-    try:
-        if not 0 <= delay_s <= LONGEST_DELAY_S:
-            raise NotReadyError(f"delay must be from 0 to {LONGEST_DELAY_S} seconds")
-        check_identity(module.params["hostnames"])
-        if module.params["unless_owner"] and (owner := against_sleep(module.params["owner_load"])):
-            module.fail_json(sent=False, owner=owner, msg=owner)
-        argv = sleep_command(method)
-        cards = cards_to_arm(method, module.params["wake"], module.params["mac"])
-        if module.check_mode:
-            steps = [*(f"would arm Wake-on-LAN on {card.name}" for card in cards), f"ready to {method}"]
-            module.exit_json(changed=True, sent=False, msg="; ".join(steps))
-        for card in cards:
-            card.arm()
-            done.append(f"armed Wake-on-LAN on {card.name}")
-        run_later(argv, delay_s)
-    except (NotReadyError, OSError) as error:
-        module.fail_json(changed=bool(done), sent=False, msg="; ".join([*done, str(error)]))
-    module.exit_json(changed=True, sent=True, msg="; ".join([*done, f"{method} in {delay_s:g} s"]))
+    result = go_to_sleep(module.params, check=module.check_mode)
+    (module.fail_json if result.pop("failed", False) else module.exit_json)(**result)
 
 
 if __name__ == "__main__":

@@ -17,8 +17,10 @@ from clues_engine.model.site import Host, Power
 from clues_engine.site.reach import MODULES, VIRTUAL, module_options
 from clues_engine.site.variables import BadVariable, LockedVariable, Variables
 
+from ..module_utils.agent.grant import Grant
 from .deadline import Overdue, deadline
-from .node_program import archive
+from .narrow import GUARD, SLEEP, NarrowLogin
+from .node_program import archive, node_archive, node_digest
 
 # Runs a module, by its full name and with its arguments, on the task's host.
 Execute = Callable[[str, dict[str, Any]], dict[str, Any]]
@@ -42,8 +44,10 @@ _ATTEMPTS, _PARALLEL = 8, 32
 
 
 class Calls:
-    def __init__(self, work: Work, hostvars: Mapping[str, Mapping[str, Any]], execute: Execute) -> None:
-        self._work, self._hostvars, self._execute = work, hostvars, execute
+    def __init__(
+        self, work: Work, hostvars: Mapping[str, Mapping[str, Any]], execute: Execute, narrow: NarrowLogin | None = None
+    ) -> None:
+        self._work, self._hostvars, self._execute, self._narrow = work, hostvars, execute, narrow
         self._options: dict[str, dict[str, Any] | Outcome] = {}
 
     def _variables(self, name: str) -> Variables:
@@ -83,15 +87,19 @@ class Calls:
                 outcomes[node["name"]] = _outcome(own, own["ok"] is True) if own else _outcome(result, False)
         return outcomes
 
+    def _way_to_sleep(self, host: Host) -> dict[str, Any]:
+        options: dict[str, Any] = {"method": host.sleep.value, "wake": _WAKE_BY.get(host.power, "other")}
+        if host.lending:
+            options["owner_load"] = host.lending.owner_load
+        if host.power is Power.WOL:
+            options["mac"] = self._variables(host.name)["clues_mac"]
+        return options
+
     def sleep_node(self, name: str, *, heeds_owner: bool = True) -> Outcome:
         host = self._work.hosts[name]
-        arguments: dict[str, Any] = {"method": host.sleep.value, "wake": _WAKE_BY.get(host.power, "other")}
-        arguments["hostnames"] = list(filter(None, (host.name, host.node_name, self._work.hostnames.get(name))))
-        if host.lending and heeds_owner:
-            arguments |= {"unless_owner": True, "owner_load": host.lending.owner_load}
-        if host.power is Power.WOL:
-            arguments["mac"] = self._variables(name)["clues_mac"]
-        result = self._run("clues.energy.node_sleep", arguments)
+        hostnames = list(filter(None, (host.name, host.node_name, self._work.hostnames.get(name))))
+        asked = {"hostnames": hostnames, "unless_owner": bool(host.lending) and heeds_owner}
+        result = self._run(SLEEP, self._way_to_sleep(host) | asked)
         return _outcome(result, not result.get("failed"))
 
     def try_sleep(self, name: str) -> Outcome:
@@ -99,7 +107,7 @@ class Calls:
         host = self._work.hosts[name]
         if host.lending:
             terms = loan_terms(host, now := time.time(), now, now)
-            result = self._run("clues.energy.workstation", {"terms": terms, "force": True}, _GUARD_S)
+            result = self._run(GUARD, {"terms": terms, "force": True}, _GUARD_S)
             if result.get("failed") or host.power is Power.NONE:
                 return _outcome(result, not result.get("failed"))
         return self.sleep_node(name, heeds_owner=False)
@@ -127,6 +135,13 @@ class Calls:
         }
         return self._install("clues.energy.frequency_setup", arguments)
 
+    def grant(self, name: str, account: str) -> Outcome:
+        host = self._work.hosts[name]
+        sleep = self._way_to_sleep(host) if host.stops_itself and host.power is not Power.NONE else None
+        granted = Grant(account, node_digest() if sleep else "", sleep, host.node_name if host.lending else None)
+        arguments = {"grant": granted._asdict(), "archive": node_archive(), "keeps_images": host.keeps_images}
+        return self._install("clues.energy.node_setup", arguments)
+
     def _install(self, module: str, arguments: Mapping[str, Any]) -> Outcome:
         result = self._run(module, {key: each for key, each in arguments.items() if each}, _GUARD_S)
         return _outcome(result | {"sent": bool(result.get("changed"))}, not result.get("failed"))
@@ -145,7 +160,7 @@ class Calls:
             return health
         now = time.time() + self._work.clock_offset_s
         terms = loan_terms(host, now, ends_at, ends_at + host.lending.release_delay_s)
-        result = self._run("clues.energy.workstation", {"terms": terms, "force": in_service}, _GUARD_S)
+        result = self._run(GUARD, {"terms": terms, "force": in_service}, _GUARD_S)
         return _outcome(result, not result.get("failed") and not result.get("owner"))
 
     def _check_health(self, name: str) -> Outcome:
@@ -169,7 +184,8 @@ class Calls:
         limit_s = work_s + _START_S + self._work.settings.power_timeout_s
         try:
             with deadline(limit_s):
-                return self._execute(module, arguments)
+                result = self._narrow.instead_of(module, arguments) if self._narrow else None
+                return self._execute(module, arguments) if result is None else result
         except Overdue:
             return {"failed": True, "msg": f"no result from {module} within {limit_s:g} s"}
         except AnsibleError as error:

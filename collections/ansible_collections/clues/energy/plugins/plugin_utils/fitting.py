@@ -12,7 +12,7 @@ from clues_engine.site.variables import Variables
 
 from .calls import Calls
 
-STEPS = ("fit_needs", "fit_sleep", "fit_checkpoints", "fit_frequency")
+STEPS = ("fit_needs", "fit_sleep", "fit_checkpoints", "fit_frequency", "fit_grant")
 
 
 def work_on(name: str, hostvars: Mapping[str, Mapping[str, Any]]) -> Work:
@@ -31,8 +31,8 @@ def needs(name: str, work: Work, hostvars: Mapping[str, Mapping[str, Any]]) -> d
     }
 
 
-def fit(step: str, name: str, calls: Calls) -> dict[str, Any]:
-    do = {"fit_sleep": calls.try_sleep, "fit_checkpoints": calls.set_up, "fit_frequency": calls.set_up_frequency}[step]
-    outcome = do(name)
+def fit(step: str, name: str, calls: Calls, account: str = "") -> dict[str, Any]:
+    do = {"fit_sleep": calls.try_sleep, "fit_checkpoints": calls.set_up, "fit_frequency": calls.set_up_frequency}
+    outcome = calls.grant(name, account) if step == "fit_grant" else do[step](name)
     changed = outcome.ok and outcome.sent and step != "fit_sleep"
     return {"changed": changed, "failed": not outcome.ok, "msg": outcome.message, "warnings": list(outcome.notes)}

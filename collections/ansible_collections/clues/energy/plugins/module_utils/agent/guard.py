@@ -8,7 +8,8 @@ import sys
 import time
 from typing import Any
 
-from . import config, terms
+from . import config, grant, terms
+from .errors import CheckpointError
 from .handback import Handback
 from .owner import Watch, caller
 from .processes import Processes
@@ -40,10 +41,14 @@ def main(argv: list[str]) -> int:
 
 
 def terms_from(asked: dict[str, Any]) -> Terms:
+    # The role's account may not have root drain another node, nor empty one that is no workstation.
+    granted = grant.load() if caller() != "root" else None
+    if granted and granted.account == caller() and (refusal := grant.refusal_to_lend(granted, asked["node"])):
+        raise CheckpointError(refusal)
     ahead_s = time.time() - asked["now"]
     ahead_s = ahead_s if abs(ahead_s) > _SKEW_S else 0
     ends_at, deadline = asked["ends_at"] + ahead_s, asked["deadline"] + ahead_s
-    return Terms(asked["node"], ends_at, deadline, asked["owner_idle_s"], asked["owner_load"], caller())
+    return Terms(asked["node"], ends_at, deadline, float(asked["owner_idle_s"]), float(asked["owner_load"]), caller())
 
 
 def arm(lent: Terms, *, only_sooner: bool = False) -> None:

@@ -12,7 +12,7 @@ from .errors import CheckpointError
 USAGE = """usage: clues-checkpoint run [OPTIONS] -- COMMAND...   run a command so that it can be saved and continued
        clues-checkpoint list [--json]                 show your images"""
 _VERBS = {"run": "client", "list": "listing"}
-# The sudo rule names the first two, with no arguments.
+# Users' sudo rule names the first two, and the node role's the others, with no arguments.
 _ROOT_VERBS = {"supervise": "helper", "list-own": "listing_own", "guard": "guard", "session": "session"}
 
 

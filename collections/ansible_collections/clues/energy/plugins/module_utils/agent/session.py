@@ -25,7 +25,8 @@ Message = dict[str, Any]
 def main(argv: list[str]) -> int:
     first = json.loads(sys.stdin.readline())
     if first["version"] != VERSION:
-        print(json.dumps({"event": "error", "message": "its clues-checkpoint is of another release; set it up again"}))
+        message = "its clues-checkpoint is of another release; run the node role, or `clues checkpoint setup`, again"
+        print(json.dumps({"event": "error", "message": message}))
         return 1
     if first.get("release"):
         if not _take_turn():

@@ -12,7 +12,7 @@ argument_specs:
         choices: [present, absent]
         default: present
       node_user:
-        description: The account with which the controller logs in. It is made if it is missing and O(node_key) is set.
+        description: The account with which the controller logs in. With O(node_key), it is made if need be, and gets a narrow sudo rule.
         default: clues
       node_key:
         description: The controller's public SSH key. Without it, logins and sudo rules are left as the site has them.

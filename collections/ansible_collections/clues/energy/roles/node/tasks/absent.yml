@@ -20,12 +20,12 @@
     state: absent
 
 # In one step, and last: this run may have come in by that key and that rule.
-- name: Remove the controller's key and sudo rule
+- name: Remove the controller's key, its sudo rule and clues-node
   ansible.builtin.shell:
     cmd: |
       set -e
       keys=~{{ node_user | quote }}/.ssh/authorized_keys
       if grep -qs ' clues-controller$' "$keys"; then sed -i '/ clues-controller$/d' "$keys"; echo "$keys"; fi
-      rm -fv /etc/sudoers.d/clues-node
+      rm -fv /etc/sudoers.d/clues-node /etc/clues-node.json /usr/local/sbin/clues-node
   register: _node_removed
   changed_when: _node_removed.stdout != ''

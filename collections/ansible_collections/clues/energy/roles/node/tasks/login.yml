@@ -39,17 +39,3 @@
     mode: "0600"
   vars:
     _node_from: ',from="{{ node_key_from | join(",") }}"'
-
-- name: Let the account become root
-  ansible.builtin.template:
-    src: sudoers.j2
-    dest: /etc/sudoers.d/clues-node
-    mode: "0440"
-    validate: visudo -cf %s
-  when: _node_needs_root
-
-- name: Take root away where it is not needed
-  ansible.builtin.file:
-    path: /etc/sudoers.d/clues-node
-    state: absent
-  when: not _node_needs_root

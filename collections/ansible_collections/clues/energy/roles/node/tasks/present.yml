@@ -32,6 +32,11 @@
     ansible_pipelining: true
   when: _node_needs.is_lent or _node_needs.keeps_images
 
+- name: Check that the guard would work, and that the workstation can sleep
+  clues.energy.engine:
+    step: fit_sleep
+  when: _node_needs.is_lent and not ansible_check_mode
+
 - name: Check CRIU
   when: _node_needs.keeps_images
   block:
@@ -54,3 +59,8 @@
   clues.energy.engine:
     step: fit_frequency
   when: node_prolog == 'always' or _node_needs.has_frequencies
+
+# Last: this run may have come in by a wider rule, which ours replaces.
+- name: Give the account its sudo rule
+  ansible.builtin.include_tasks: sudo.yml
+  when: node_key != ''

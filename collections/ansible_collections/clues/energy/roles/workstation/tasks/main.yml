@@ -19,12 +19,6 @@
     state: absent
   when: workstation_state == 'absent'
 
-- name: Treat it as a node
-  ansible.builtin.include_role:
-    name: clues.energy.node
-  vars:
-    node_state: "{{ workstation_state }}"
-
 - name: Prepare for the guard
   when: workstation_state == 'present'
   block:
@@ -44,7 +38,9 @@
           KillExcludeUsers=root {{ workstation_user }}
         mode: "0644"
 
-    - name: Check that the guard would work, and that the machine can sleep
-      clues.energy.engine:
-        step: fit_sleep
-      when: not ansible_check_mode
+# Last, as it ends by narrowing or removing the rule by which this run may have come in.
+- name: Treat it as a node
+  ansible.builtin.include_role:
+    name: clues.energy.node
+  vars:
+    node_state: "{{ workstation_state }}"
