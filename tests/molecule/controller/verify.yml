@@ -43,6 +43,12 @@
         test -s /var/lib/clues/state.db
         ! runuser -u alice -- test -r /var/lib/clues/state.db
 
+    - name: The sudo rule does not let scontrol write a file, or read commands
+      ansible.builtin.command: runuser -u energy -- sudo -n scontrol {{ item }}
+      loop: [write config, write batch_script 1, shutdown, ""]
+      register: tried
+      failed_when: "'a password is required' not in tried.stderr"
+
     - name: Cron takes the service's place, and the engine comes from git
       ansible.builtin.include_role:
         name: clues.energy.controller

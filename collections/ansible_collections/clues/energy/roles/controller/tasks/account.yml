@@ -38,12 +38,10 @@
   changed_when: false
   failed_when: false
 
-- name: Let the account run them
-  ansible.builtin.copy:
+- name: Let the account run them as CLUES does
+  ansible.builtin.template:
+    src: sudoers.j2
     dest: /etc/sudoers.d/clues-controller
-    content: |
-      # {{ _controller_header }}
-      {{ controller_user }} ALL = (root) NOPASSWD: {{ _controller_slurm.stdout_lines | join(', ') }}
     mode: "0440"
     validate: visudo -cf %s
   when: _controller_uses_sudo
