@@ -126,6 +126,8 @@ class Survey:
         if (node.busy and node.responding) or (node.half_open and node.is_heard()):
             self._move(view, Event.FOUND_UP, **known)
         elif not node.is_heard():
+            # One manager may have it in service already, and another be slow to hear of that same boot.
+            known["daemon_started_at"] = None if node.half_open else node.daemon_started_at
             self._move(view, Event.FOUND_ASLEEP, **known)
         elif is_younger and not node.reason.startswith(ASLEEP_AGAIN_MARK):
             # It has booted since it was closed, and goes the way of any node that comes up, health check included.

@@ -155,6 +155,7 @@ def test_nothing_sleeps_without_qmaster_and_slurm_jobs_still_wake_nodes(start_la
 def test_node_that_is_woken_before_qmaster_misses_it_is_not_opened_until_it_is_up(start_lab):
     lab = start_lab([NodeSpec("n1")], managers=["sge"])
     admin = Admin(lab, clues_idle_time=0)
+    lab.run("sh", "-c", "qconf -sconf | sed 's/^max_unheard.*/max_unheard 00:00:45/' >global && qconf -Mconf global")
     lab.set_faults("n1", boot_seconds=5)
     admin.pass_until(lambda: not admin.powered(), "the node to stop")
     stopped = time.time()

@@ -238,3 +238,10 @@ def test_every_event_has_its_move_and_every_phase_can_be_entered_and_left():
 def test_node_cannot_be_stopped_without_having_been_closed():
     with pytest.raises(ValueError, match="stop cannot happen to a node that is awake"):
         move("n1", Record(), Event.STOP, NOW)
+
+
+@pytest.mark.parametrize("half_open", [True, False])
+def test_node_that_one_manager_has_in_service_is_opened_in_the_other_without_a_second_boot(half_open):
+    found = plan([asleep("n1", half_open=half_open)])
+    heard = plan([closed("n1", half_open=half_open)], state=State(records=found.records), at=NOW + 30)
+    assert heard.open == (("n1",) if half_open else ())
