@@ -45,3 +45,4 @@ class Queue(Struct, frozen=True, kw_only=True):
     jobs: dict[str, Details]
     can_prefer: bool = True
     has_prolog: bool = True
+    enforces_limits: bool = False  # of QOSs and associations, some of which end a job by the minutes that it has used

@@ -142,6 +142,7 @@ class SiteSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     apply_advice: bool = False
     advice_interval_s: float = 60
     advice_priority_span: int = 1000
+    advice_despite_limits: bool = False
     checkpoint_bandwidth: tuple[float, ...] = (100,)
     checkpoint_size_factors: tuple[tuple[float, float], ...] = ()
     checkpoint_margin: float = 0.1

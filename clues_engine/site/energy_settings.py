@@ -111,6 +111,9 @@ ENERGY = {
     "clues_advice_priority_span": Setting(
         _SITE, values.count, "1000", "The most by which advice changes a job's priority. With 0, the order stays."
     ),
+    "clues_advice_despite_limits": Setting(
+        _SITE, values.boolean, "false", "Whether advice may [slow jobs](advice.md#time-timelimit) under QOS limits."
+    ),
     "clues_sysfs_root": Setting(
         _HOST, values.absolute_path, "/sys", "Where the node's [frequency](advice.md#cpu-frequency) is read and set."
     ),

@@ -26,6 +26,7 @@ from clues_engine.model.job import FINISHED, JobState
 from clues_engine.model.scheduler import SlurmAccess
 
 _FIRST_WITH_PREFER = (22, 5)
+_LIMITING = {"limits", "safe", "all"}
 _OUR_NOTE = re.compile(r"clues:mhz=[\d/,]{1,200}:minutes=\d{1,10}")
 _NICE = re.compile(r"-?\d{1,10}")
 _STAGES = {JobState.PENDING: Stage.WAITING} | dict.fromkeys((*FINISHED, JobState.COMPLETING), Stage.OVER)
@@ -117,6 +118,7 @@ def _queue(rows: Iterator[_Row], config: Config, settings: EnergySettings, times
             is_too_old or config.get("NodeFeaturesPlugins") or config.get("SchedulerType") == "sched/builtin"
         ),
         has_prolog=config.has_script("Prolog"),
+        enforces_limits=not _LIMITING.isdisjoint(config.get("AccountingStorageEnforce").lower().split(",")),
     )
 
 

@@ -55,9 +55,14 @@ def waiting(snapshot: Snapshot, queue: Queue, fleet: Fleet, settings: SiteSettin
             # An update of these reaches their other records too, and among those may be running ones.
             if job.array_id or job.together_id:
                 details = replace(details, dials={})
-            stretch = _most_stretch(job, details, place.most_s, until_reserved_s)
+            stretch = _most_stretch(job, details, place.most_s, until_reserved_s) if may_slow(queue, settings) else 1
             found.append(Waiting(job=job, details=details, place=place, most_stretch=stretch))
     return sorted(found, key=lambda each: (-each.place.tier, -each.job.priority, arrival(each.job)))
+
+
+def may_slow(queue: Queue, settings: SiteSettings) -> bool:
+    """We do not read limits on TRES minutes, and one would end a job that we had slowed."""
+    return settings.advice_despite_limits or not queue.enforces_limits
 
 
 def arrival(job: Job) -> tuple[float, int, str]:

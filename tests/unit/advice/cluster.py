@@ -25,7 +25,8 @@ def site(thrifty_speed=1, limit=0.5, **settings):
 
 
 class Cluster:
-    def __init__(self, features=("old ib", "new ib"), max_minutes=None):
+    def __init__(self, features=("old ib", "new ib"), max_minutes=None, enforces_limits=False):
+        self._enforces_limits = enforces_limits
         self.jobs, self.details, self.before_change = {}, {}, lambda: None
         self._nodes = [builders.busy(f"n{n}", features=frozenset(each.split())) for n, each in enumerate(features, 1)]
         self._partition = Partition(name="batch", nodes=("n1", "n2"), max_time_s=max_minutes and 60 * max_minutes)
@@ -49,7 +50,7 @@ class Cluster:
         return {line.job: line for line in counsel(site(**settings), self.snapshot(), self.read(), steps, NOW).lines}
 
     def read(self):
-        return Queue(jobs=dict(self.details))
+        return Queue(jobs=dict(self.details), enforces_limits=self._enforces_limits)
 
     def change(self, job, dials):
         self.before_change()

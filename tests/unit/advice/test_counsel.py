@@ -3,6 +3,7 @@ import random
 import pytest
 
 from clues_engine.lrms.slurm.dials import read_saved
+from clues_engine.lrms.slurm.files import SOURCES
 from clues_engine.model.advice import OTHERS, Dial
 from clues_engine.model.energy import NO_PROFILE, EnergySettings, Profile, Steps
 from clues_engine.model.job import FeatureChoice, Wait
@@ -135,3 +136,17 @@ def test_saved_jobs_keep_their_profile_and_deadline_but_no_name_or_comment(tmp_p
     details = read_saved(tmp_path, EnergySettings(job_profiles=(profile,))).jobs["1"]
     assert (details.profile, details.deadline_at, details.dials[Dial.LIMIT]) == (profile, samples.NOON_UTC, "30")
     assert "secret" not in repr(details) and "private" not in repr(details)
+
+
+def test_no_job_is_slowed_under_enforced_limits_unless_the_site_says_that_none_would_end_it():
+    cluster = Cluster(enforces_limits=True)
+    cluster.submit(profile=MEMORY_BOUND)
+    assert cluster.advise()["1"].dials == {Dial.PREFER: "new"}
+    assert cluster.advise(thrifty_speed=0.8)["1"].dials == {}
+    assert Dial.NOTE in cluster.advise(advice_despite_limits=True)["1"].dials
+
+
+@pytest.mark.parametrize(("value", "enforces"), [("none", False), ("associations,qos", False), ("limits,qos", True)])
+def test_enforced_limits_are_read_from_slurms_configuration(tmp_path, value, enforces):
+    (tmp_path / SOURCES["config"][0]).write_text(samples.config(AccountingStorageEnforce=value))
+    assert read_saved(tmp_path, EnergySettings()).enforces_limits is enforces
