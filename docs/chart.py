@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from clues_engine.cli.report import replay_facts
+from clues_engine.cli.replay_facts import replay_facts
 from clues_engine.model.site import SiteSettings
 from clues_engine.replay import setup
 from clues_engine.replay.scenario import Pool, Scenario

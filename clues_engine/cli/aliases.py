@@ -7,15 +7,16 @@ from pathlib import Path
 
 import click
 
+from clues_engine.cli import options
 from clues_engine.cli.output import say, warn
 from clues_engine.model.errors import InputError
 
 _MARK = "# Made by `clues aliases`, which may replace or remove it."
-_LONGEST_FIRST_LINE = 127
+_LONGEST_SHEBANG_BYTES = 127
 
 
 @click.command()
-@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@click.argument("folder", type=options.FOLDER)
 @click.option("-i", "--inventory", "inventories", metavar="PATH", multiple=True, help="Build this inventory in.")
 @click.option("--public-dir", type=click.Path(path_type=Path), help="Build the site's clues_public_dir in.")
 @click.option("--remove", is_flag=True, help="Take them away again.")
@@ -60,21 +61,21 @@ def _is_ours(path: Path) -> bool:
 def _site_options(inventories: tuple[str, ...], public_dir: Path | None) -> list[str]:
     if inventories and public_dir:
         raise InputError("give -i or --public-dir, and not both")
-    options = []
+    words = []
     for option, name in (
         [("--public-dir", str(public_dir))] if public_dir else [("--inventory", i) for i in inventories]
     ):
         path = Path(name).expanduser().absolute()
         if not path.exists() and (public_dir or "," not in name):
             raise InputError(f"there is no {path}")
-        options.append(f"{option}={path if path.exists() else name}")
-    return options
+        words.append(f"{option}={path if path.exists() else name}")
+    return words
 
 
 def _script(name: str, site: list[str]) -> bytes:
     """In Python where it can be, as /bin/sh may drop variables such as bash's exported functions."""
     arguments, first = ["as-lsf", name, *site, "--"], f"#!{sys.executable} -P"
-    if len(first.split()) == 2 and len(os.fsencode(first)) <= _LONGEST_FIRST_LINE and first.isascii():
+    if len(first.split()) == 2 and len(os.fsencode(first)) <= _LONGEST_SHEBANG_BYTES and first.isascii():
         body = f"import sys\nfrom clues_engine.cli import main\nsys.exit(main({arguments!a} + sys.argv[1:]))"
     else:
         first, body = "#!/bin/sh", f'exec {shlex.join([sys.executable, "-P", "-m", "clues_engine", *arguments])} "$@"'

@@ -8,8 +8,7 @@ import click
 
 from clues_engine.cli import network as shared
 from clues_engine.cli import options
-from clues_engine.cli.output import complain, say, say_json, say_table
-from clues_engine.cli.requests import seconds
+from clues_engine.cli.output import complain, note, say, say_json, say_table
 from clues_engine.model.nodeset import fold
 
 if TYPE_CHECKING:
@@ -58,7 +57,7 @@ def submit(
         try:
             ended = network.jobs(sent.id, wait=True)[0]
         except KeyboardInterrupt:
-            say([f"clues: job {sent.id} goes on; `clues cancel {sent.id}` ends it"], err=True)
+            note(f"job {sent.id} goes on; `clues cancel {sent.id}` ends it")
             raise
     if as_json:
         say_json(asdict(sent) | {"job": ended})
@@ -72,7 +71,7 @@ next(each for each in submit.params if each.name == "ask_vault").opts.remove("-J
 def _limit_s(text: str) -> float:
     if found := re.fullmatch(r"(?:(\d{1,9}):)?(\d{1,9})", text, re.ASCII):
         return int(found[1] or 0) * 3600 + int(found[2]) * 60
-    return seconds("-W", text)
+    return options.seconds("-W", text)
 
 
 def _exit_as(job: "BatchJob") -> int:

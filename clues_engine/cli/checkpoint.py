@@ -118,9 +118,10 @@ def _say_images(found: list[dict[str, Any]], as_json: bool, key: str, none: str)
 @options.as_json
 def list_images(source: Source, as_json: bool) -> int:
     """List the images in the store. On a node and without -i, your own."""
+    from ansible_collections.clues.energy.plugins.module_utils.agent.config import PROGRAM
     from ansible_collections.clues.energy.plugins.module_utils.agent.main import main
 
-    if not source.inventories and Path("/usr/local/bin/clues-checkpoint").exists():
+    if not source.inventories and PROGRAM.exists():
         return main(["list", *(["--json"] if as_json else [])])
     _say_images(_through_nodes(source, Listing()), as_json, "images", "the store holds no image")
     return 0

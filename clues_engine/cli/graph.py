@@ -5,8 +5,7 @@ import signal
 import threading
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from math import isfinite
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,8 +13,7 @@ import click
 
 from clues_engine.cli import network as shared
 from clues_engine.cli import options
-from clues_engine.cli.output import complain, say, say_json, say_table
-from clues_engine.cli.requests import seconds
+from clues_engine.cli.output import complain, note, say, say_json, say_table
 from clues_engine.model.errors import InputError
 from clues_engine.site.source import Source
 
@@ -23,7 +21,6 @@ if TYPE_CHECKING:
     from clues_engine.sharing.graphs.planning import Method
     from clues_engine.sharing.view import View
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
 _MOST_EFFORT = 10_000
 _LISTED_UP_TO = 1000
 _STATES = ("done", "failed", "skipped", "left")
@@ -32,12 +29,6 @@ _STATES = ("done", "failed", "skipped", "left")
 @click.group()
 def graph() -> None:
     """Plan and run task graphs."""
-
-
-def _note(text: str) -> None:
-    """A terminal that has gone must not keep a run from ending its tasks."""
-    with suppress(OSError):
-        say([f"clues: {text}"], err=True)
 
 
 def _planning(command: options.Command) -> options.Command:
@@ -75,9 +66,9 @@ def _planning(command: options.Command) -> options.Command:
 
         if objective == "energy" and algorithm != "array":
             raise InputError(f"{algorithm} knows nothing of energy; use --algorithm array")
-        if not (isfinite(effort) and 0 <= effort <= _MOST_EFFORT):
+        if not 0 <= effort <= _MOST_EFFORT:
             raise InputError(f"--effort cannot be {effort:g}: it is from 0 to {_MOST_EFFORT:,}")
-        deadline_s = None if deadline is None else seconds("--deadline", deadline)
+        deadline_s = None if deadline is None else options.seconds("--deadline", deadline)
         method = Method(algorithm, objective == "energy", deadline_s, seed, effort)
         return command(view=View(find(source, public_dir)), method=method, **others)
 
@@ -85,10 +76,10 @@ def _planning(command: options.Command) -> options.Command:
 
 
 @graph.command()
-@click.argument("files", nargs=-1, required=True, type=_FILE)
+@click.argument("files", nargs=-1, required=True, type=options.FILE)
 @_planning
 @click.option("--discovered", is_flag=True, help="Only the CPUs that the resource matrix has as idle.")
-@click.option("--svg", type=_FILE, help="Write the Gantt chart to this file too.")
+@click.option("--svg", type=options.FILE, help="Write the Gantt chart to this file too.")
 @options.as_json
 def plan(
     files: tuple[Path, ...],
@@ -105,8 +96,7 @@ def plan(
     from clues_engine.sharing.graphs.planning import problem_of, servers
     from clues_engine.site.graph_file import read_graph
 
-    if svg and not svg.parent.is_dir():
-        raise InputError(f"there is no folder {svg.parent}; make it first")
+    options.check_folder_of(svg)
     if svg and svg.resolve() in map(Path.resolve, files):
         raise InputError(f"--svg would overwrite the graph {svg}; name another file")
     graphs, count, read = [], 0, functools.cache(read_graph)
@@ -115,7 +105,7 @@ def plan(
         refuse_beyond_limits("the queue", count := count + len(graphs[-1].tasks))
     if discovered:
         view.refresh()
-    problem = problem_of(view, graphs, servers(view, hosts), "discovered" if discovered else "inventory", _note)
+    problem = problem_of(view, graphs, servers(view, hosts), "discovered" if discovered else "inventory", note)
     schedule = method.schedule(problem)
     document = gantt.document(problem, schedule, method.algorithm)
     if svg:
@@ -148,7 +138,7 @@ def _show(document: dict[str, Any]) -> None:
 
 
 @graph.command()
-@click.argument("file", type=_FILE)
+@click.argument("file", type=options.FILE)
 @_planning
 @click.option("--slurm", "in_slurm", is_flag=True, help="Run the tasks as Slurm jobs that depend on each other.")
 @click.option("-q", "--queue", help="With --slurm: the partition.")
@@ -157,7 +147,7 @@ def _show(document: dict[str, Any]) -> None:
 @click.option(
     "--timeout", metavar="DURATION", default="10m", show_default=True, help="Give up if no host takes a task."
 )
-@click.option("--run-dir", type=click.Path(file_okay=False, path_type=Path), help="For journal and logs: ./FILE.run.")
+@click.option("--run-dir", type=options.FOLDER, help="For journal and logs: ./FILE.run.")
 @click.option("--restart", is_flag=True, help="Run finished tasks again too.")
 @options.as_json
 def run(file: Path, timeout: str, run_dir: Path | None, as_json: bool, **others: Any) -> int:
@@ -169,10 +159,10 @@ def run(file: Path, timeout: str, run_dir: Path | None, as_json: bool, **others:
         raise InputError("--queue is for Slurm; give --slurm too")
     if others["in_slurm"] and (others["method"].for_energy or others["method"].deadline_s):
         raise InputError("with --slurm it is Slurm that places the tasks; leave out --objective and --deadline")
-    patience_s, folder = seconds("--timeout", timeout), (run_dir or Path(f"{file.name}.run")).absolute()
+    patience_s, folder = options.seconds("--timeout", timeout), (run_dir or Path(f"{file.name}.run")).absolute()
     given = {"graph": read_graph(file), "environment": shared.own_environment(), **others}
     with _stopping() as (stop, signals):
-        tasks = Run(folder=folder, stop=stop, tell=_note, patience_s=patience_s, **given).carry_out()
+        tasks = Run(folder=folder, stop=stop, tell=note, patience_s=patience_s, **given).carry_out()
     counts = Counter(each["state"] for each in tasks)
     if as_json:
         say_json({"tasks": tasks})
@@ -180,7 +170,7 @@ def run(file: Path, timeout: str, run_dir: Path | None, as_json: bool, **others:
         say([", ".join(f"{counts[state]} {state}" for state in _STATES if counts[state]) + f"; logs in {folder}/logs"])
     complain(*(f"{each['id']}: {each['why']}" for each in tasks if each["why"]))
     if signals and counts["left"]:
-        _note("it was interrupted; the same command continues it")
+        note("it was interrupted; the same command continues it")
         return 128 + signals[0]
     return int(counts["done"] < len(tasks))
 

@@ -1,5 +1,6 @@
 """hosts, load and discover."""
 
+import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +9,6 @@ import click
 from clues_engine.cli import network as shared
 from clues_engine.cli import options
 from clues_engine.cli.output import say, say_json, say_table
-from clues_engine.cli.requests import seconds
 from clues_engine.model.errors import InputError
 from clues_engine.model.nodeset import fold
 from clues_engine.model.sharing import Strategy
@@ -146,7 +146,8 @@ def load(
     asked = [ALIASES.get(name, name) for name in indices.replace(",", ":").split(":")] if indices else []
     if odd := [name for name in asked if name not in LOAD_INDICES]:
         raise InputError(f"{odd[0]!r} is no load index; those are {', '.join(_ALL)}")
-    requirement += f" order[{':'.join(asked)}]" if asked and "order" not in requirement else ""
+    if asked and not re.search(r"\border\s*\[", requirement):
+        requirement += f" order[{':'.join(asked)}]"
     found = network.load(requirement, hosts=names or None, patient=patient)[:count]
     found = [_scaled(each, by_speed=normalised) for each in found] if effective or normalised else found
     if as_json:
@@ -180,7 +181,7 @@ def discover(
     names: tuple[str, ...],
 ) -> None:
     """Search for idle hosts, and add them to the matrix from which runs are placed."""
-    time_s, from_home = seconds("--time", lasting), start == "home"
+    time_s, from_home = options.seconds("--time", lasting), start == "home"
     found = network.discover(
         hosts=names or None, strategy=strategy, exponent=exponent, time_s=time_s, from_home=from_home, seed=seed
     )

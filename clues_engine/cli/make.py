@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from clues_engine.cli import network as shared
-from clues_engine.cli.options import parsed
-from clues_engine.cli.requests import seconds
+from clues_engine.cli import options
 from clues_engine.model.units import parse_duration
 
 if TYPE_CHECKING:
@@ -19,8 +18,8 @@ class _SharingItsLine(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         from clues_engine.sharing.making.arguments import takes_value
 
-        options = (each for each in self.get_params(ctx) if isinstance(each, click.Option))
-        has_value = {name: not option.is_flag for option in options for name in option.opts}
+        own = (each for each in self.get_params(ctx) if isinstance(each, click.Option))
+        has_value = {name: not option.is_flag for option in own for name in option.opts}
         ours, makes, words = list[str](), list[str](), iter(args)
         for word in words:
             if word == "--":
@@ -65,8 +64,8 @@ def make(
         network._on_note,
         requirement=requirement,
         hosts=hosts or None,
-        lag_s=parsed("--lag", lag, parse_duration),
-        timeout_s=seconds("--timeout", timeout) if timeout else None,
+        lag_s=options.parsed("--lag", lag, parse_duration),
+        timeout_s=options.seconds("--timeout", timeout) if timeout else None,
         verbose=verbose,
     ) as launch:
         launch.become()

@@ -56,8 +56,7 @@ def metrics(source: Source, output: Path | None, watch: bool, port: int | None) 
 
     if (output and watch) or (port and not watch):
         raise InputError("give --output for a file, or --watch and --port to serve them")
-    if output and not output.parent.is_dir():
-        raise InputError(f"there is no folder {output.parent}; make it first")
+    options.check_folder_of(output)
     site = cache.load(source).site
     if watch:
         stop = threading.Event()

@@ -20,7 +20,7 @@ def native() -> None:
 @options.source
 @options.check
 @options.as_json
-@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.argument("folder", metavar="DIR", type=options.FOLDER)
 def setup(source: Source, check: bool, as_json: bool, folder: Path) -> None:
     """Write the programs that Slurm calls, and print the lines for slurm.conf. Run it as cron's account."""
     from clues_engine.control.programs import set_up

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from clues_engine.cli import options
-from clues_engine.cli.output import say
+from clues_engine.cli.output import note
 from clues_engine.site.source import Source
 
 requirement = click.option(
@@ -30,7 +30,7 @@ def on_network(command: options.Command) -> options.Command:
         from clues_engine.sharing import Network
 
         _stand_in_for_closed_streams()
-        network = Network(source.inventories, public_dir=public_dir, vault_ids=source.vault_ids, on_note=_note)
+        network = Network(source.inventories, public_dir=public_dir, vault_ids=source.vault_ids, on_note=note)
         return command(network=network, **others)
 
     return with_network
@@ -41,10 +41,6 @@ def _stand_in_for_closed_streams() -> None:
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, Path(os.devnull).open(mode, encoding="utf-8"))  # noqa: SIM115
-
-
-def _note(text: str) -> None:
-    say([f"clues: {text}"], err=True)
 
 
 def own_environment() -> dict[str, str]:

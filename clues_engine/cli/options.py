@@ -13,6 +13,9 @@ from clues_engine.model.scheduler import TITLES
 from clues_engine.site.source import Source, memory_file
 
 Command = Callable[..., int | None]
+Decorator = Callable[[Command], Command]
+FILE = click.Path(dir_okay=False, path_type=Path)
+FOLDER = click.Path(file_okay=False, path_type=Path)
 
 _T = TypeVar("_T")
 
@@ -24,7 +27,14 @@ def parsed(option: str, text: str, parse: Callable[[str], _T]) -> _T:
         raise InputError(f"{option} cannot be {text!r}: {error}") from None
 
 
-def together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+def seconds(option: str, text: str) -> float:
+    """A duration above zero."""
+    from clues_engine.site.values import positive_duration
+
+    return parsed(option, text, positive_duration)
+
+
+def together(*decorators: Decorator) -> Decorator:
     def decorate(command: Command) -> Command:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -36,8 +46,16 @@ def together(*decorators: Callable[[Command], Command]) -> Callable[[Command], C
 def check_new_file(path: Path | None) -> None:
     if path and path.exists():
         raise InputError(f"{path} exists already; name another file, or move it away")
+    check_folder_of(path)
+
+
+def check_folder_of(path: Path | None) -> None:
     if path and not path.parent.is_dir():
         raise InputError(f"there is no folder {path.parent}; make it first")
+
+
+def saved(help: str) -> Decorator:
+    return click.option("--from", "saved", type=click.Path(exists=True, file_okay=False, path_type=Path), help=help)
 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, alone on standard output.")
@@ -52,9 +70,7 @@ lrms = click.option(
     type=click.Choice([*TITLES, "own"], case_sensitive=False),
     help=f"The resource manager: {', '.join(TITLES)}.",
 )
-output = click.option(
-    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Write it here, not to standard output."
-)
+output = click.option("-o", "--output", type=FILE, help="Write it here, not to standard output.")
 public_dir = click.option(
     "--public-dir",
     envvar="CLUES_PUBLIC_DIR",
@@ -66,7 +82,7 @@ nodes = click.argument("nodes", nargs=-1, required=True)
 # These mean something else in each process.
 _OWN_DESCRIPTORS = ("/dev/stdin", "/dev/fd/", "/proc/self/")
 
-_INVENTORY_OPTIONS = (
+_inventory_options = together(
     click.option(
         "-i", "--inventory", "inventories", metavar="PATH", multiple=True, help="The inventory; as in Ansible."
     ),
@@ -101,10 +117,7 @@ def source(command: Command) -> Command:
         )
         return command(source=chosen, **others)
 
-    decorated: Command = with_source
-    for option in reversed(_INVENTORY_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+    return _inventory_options(with_source)
 
 
 def _inventory(name: str) -> str:

@@ -115,7 +115,7 @@ def req_create(desk: "Desk", cpu: float, memory: str, expression: str, count: in
 
     need = Need(
         id="",
-        seconds=requests.seconds("--for", requests.USUAL_TIME),
+        seconds=options.seconds("--for", requests.USUAL_TIME),
         cpus=max(1, ceil(max(0, cpu))),
         memory_mb=requests.size_mb("--memory", memory) or None,
         tasks=count,
@@ -132,7 +132,7 @@ def req_wait(desk: "Desk", wish_id: str, timeout: str | None) -> int:
     """The original's form of `requests --wait ID`."""
     from clues_engine.control import counter
 
-    timeout_s = requests.seconds("TIMEOUT", timeout) if timeout and timeout != "0" else None
+    timeout_s = options.seconds("TIMEOUT", timeout) if timeout and timeout != "0" else None
     return requests.tell(*counter.wait_for(desk, wish_id, timeout_s), as_json=False, waited=True)
 
 

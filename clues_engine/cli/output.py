@@ -1,17 +1,24 @@
 """What the commands print. Standard output carries the answer alone; the rest goes to standard error."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import click
 import msgspec
 
-from clues_engine.model.text import printable
+from clues_engine.model.text import printable, with_whole_characters
 
 
 def say(lines: Iterable[str], *, err: bool = False) -> None:
     for line in lines:
         click.echo(printable(line), err=err)
+
+
+def note(text: str) -> None:
+    """A terminal that has gone must not keep a run from ending its tasks."""
+    with suppress(OSError):
+        say([f"clues: {text}"], err=True)
 
 
 def warn(warnings: Iterable[str]) -> None:
@@ -23,7 +30,14 @@ def complain(*errors: str) -> None:
 
 
 def say_json(document: Any, *, one_line: bool = False) -> None:
-    data = msgspec.json.encode(document, order="deterministic")
+    try:
+        data = msgspec.json.encode(document, order="deterministic")
+    except UnicodeEncodeError:
+        # A path or an argument that is not UTF-8 must not cost the answer, which may hold a new job's id.
+        import json
+
+        text = json.dumps(msgspec.to_builtins(document, order="deterministic"), separators=(",", ":"))
+        data = with_whole_characters(text).encode()
     click.echo(data if one_line else msgspec.json.format(data))
 
 

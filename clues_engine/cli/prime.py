@@ -18,8 +18,6 @@ if TYPE_CHECKING:
     from clues_engine.control.observe import Outlook
     from clues_engine.replay.scenario import Pool
 
-_CRON_S = 60
-
 
 @click.command()
 @options.source
@@ -56,7 +54,7 @@ def prime(source: Source, as_json: bool, trace: Path) -> None:
 
 def _live_pools(site: Site, outlook: "Outlook") -> list["Pool"]:
     from clues_engine.replay.scenario import Pool
-    from clues_engine.replay.setup import Choice, Cluster
+    from clues_engine.replay.setup import USUAL_PASS_INTERVAL_S, Choice, Cluster
 
     cpus = {node.name: node.cpus for node in outlook.snapshot.nodes}
     members: dict[str, list[Host]] = defaultdict(list)
@@ -70,9 +68,10 @@ def _live_pools(site: Site, outlook: "Outlook") -> list["Pool"]:
             name=name,
             cluster=Cluster(
                 nodes=len(hosts),
-                cores_per_node=cpus[hosts[0].node_name],
+                # Some managers give a host that is off no CPUs.
+                cores_per_node=next(filter(None, (cpus[host.node_name] or host.cpus for host in hosts)), 1),
                 power=hosts[0].power_model,
-                pass_interval_s=_CRON_S,
+                pass_interval_s=USUAL_PASS_INTERVAL_S,
             ),
             choice=Choice(policy=hosts[0].pool_settings.policy, delay_budget_s=hosts[0].pool_settings.delay_budget_s),
         )

@@ -8,7 +8,6 @@ from clues_engine.model.errors import CluesError, InputError
 from clues_engine.model.nodeset import fold
 from clues_engine.site import cache
 from clues_engine.site.source import Source
-from clues_engine.site.values import positive_duration
 
 
 @click.command()
@@ -26,7 +25,7 @@ def release(source: Source, check: bool, as_json: bool, delay: str | None) -> in
     from clues_engine.report import handover, summary
     from clues_engine.store.store import Store
 
-    delay_s = None if delay is None else options.parsed("--delay", delay, positive_duration)
+    delay_s = None if delay is None else options.seconds("--delay", delay)
     loaded = cache.load(source)
     site, asked = loaded.site, orders.to_release(loaded.site, loaded.limit, delay_s)
     dry = sorted(host.name for host in site.hosts if host.name in asked.release and host.dry_run)
@@ -39,11 +38,8 @@ def release(source: Source, check: bool, as_json: bool, delay: str | None) -> in
         result = orders.when_free(lambda: passes.run_pass(site, asked, lambda work: runner.act(source, work))).result
         told = summary.result_lines(result)
         say([] if as_json else told)
-        closed, busy, done = (
-            sorted(result.closed),
-            sorted(result.to_release),
-            follow_up(site, source, result) or Handover(),
-        )
+        closed, busy = sorted(result.closed), sorted(result.to_release)
+        done = follow_up(site, source, result) or Handover()
         errors += [*result.errors, *handover.failures(done)]
         told = handover.lines(done)
     if as_json:
@@ -71,7 +67,7 @@ def migrate(source: Source, check: bool, as_json: bool, job: str, to: str | None
     from clues_engine.report import handover
 
     site = cache.load(source).site
-    names, errand = prepare(site, job, to, options.parsed("--timeout", timeout, positive_duration))
+    names, errand = prepare(site, job, to, options.seconds("--timeout", timeout))
     if check:
         if as_json:
             say_json({"jobs": [], "errors": []})

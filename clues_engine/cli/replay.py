@@ -1,39 +1,32 @@
 """replay and tune."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
 from clues_engine.cli import mixed, options
-from clues_engine.cli.options import together
 from clues_engine.cli.output import say, say_json, say_table
 from clues_engine.model.errors import InputError
+from clues_engine.model.nodeset import MAX_NODES
 from clues_engine.model.site import Site
 from clues_engine.model.units import parse_duration
 from clues_engine.site import cache
 from clues_engine.site.source import Source
 
-_Decorator = Callable[[options.Command], options.Command]
-
-_COUNT = click.IntRange(1, 100_000)
+_COUNT = click.IntRange(1, MAX_NODES)
 
 
-def _duration(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
-    try:
-        return None if text is None else parse_duration(text)
-    except ValueError as error:
-        raise click.BadParameter(f"{text!r}: {error}") from None
+def _duration_option(name: str, help: str) -> options.Decorator:
+    def parse(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
+        return None if text is None else options.parsed(name, text, parse_duration)
 
-
-def _duration_option(name: str, help: str) -> _Decorator:
-    return click.option(name, f"{name[2:].replace('-', '_')}_s", metavar="TIME", callback=_duration, help=help)
+    return click.option(name, f"{name[2:].replace('-', '_')}_s", metavar="TIME", callback=parse, help=help)
 
 
 _trace = click.argument("path", metavar="TRACE", type=click.Path(path_type=Path))
-cluster_options = together(
+cluster_options = options.together(
     click.option("--nodes", metavar="N", type=_COUNT, help="The cluster's nodes. Default: as the trace's header says."),
     click.option("--cores-per-node", metavar="N", type=_COUNT, help="Default: as the trace says, or 1."),
     click.option("--power-model", metavar="taurus|FILE", help="A node's watts and boot time. Default: taurus."),
@@ -49,10 +42,12 @@ cluster_options = together(
         "--max-cycles-per-day", metavar="N", type=_COUNT, help="Keep a node awake after N boots within 24 hours."
     ),
 )
-policy_options = together(
+policy_options = options.together(
     click.option("--policy", type=click.Choice(["always-on", "timeout", "forecast"]), help="Default: timeout."),
     _duration_option("--idle-time", "The timeout policy's idle time. Default: 30m."),
-    click.option("--spare-nodes", metavar="N", type=click.IntRange(0, 100_000), help="Idle nodes that it keeps awake."),
+    click.option(
+        "--spare-nodes", metavar="N", type=click.IntRange(0, MAX_NODES), help="Idle nodes that it keeps awake."
+    ),
     _duration_option("--delay-budget", "The mean boot delay that the forecast policy aims at."),
 )
 
@@ -71,7 +66,7 @@ def named_site(source: Source) -> Site | None:
     "--export",
     "folder",
     metavar="DIR",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=options.FOLDER,
     help="Write jobs.csv and power.csv there.",
 )
 @options.source

@@ -1,9 +1,7 @@
 """report: from the live history, or from a replay."""
 
 import time
-from collections.abc import Callable
 from datetime import UTC, tzinfo
-from heapq import nlargest
 from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,7 +11,6 @@ from click.core import ParameterSource
 from msgspec.structs import replace
 
 from clues_engine.cli import options
-from clues_engine.cli.options import together
 from clues_engine.cli.output import say, say_json, warn
 from clues_engine.cli.replay import cluster_options, named_site, policy_options
 from clues_engine.model.errors import InputError
@@ -22,36 +19,28 @@ from clues_engine.site import cache
 from clues_engine.site.source import Source
 
 if TYPE_CHECKING:
-    from clues_engine.replay.outcome import Run
-    from clues_engine.replay.scenario import Scenario
     from clues_engine.report.facts import Facts
 
 _RATES = ("price_per_kwh", "tariff", "currency", "pue", "carbon_factor")
 _POLICY = ("policy", "idle_time_s", "spare_nodes", "delay_budget_s")
 _STDOUT = Path("-")
-# A trace that has not said when it began starts at the epoch, or a while after it.
-_UNDATED_S = 10 * 365 * 86400
 
 
-def _setting(name: str, metavar: str, help: str, **more: Any) -> Callable[[options.Command], options.Command]:
+def _setting(name: str, metavar: str, help: str, **more: Any) -> options.Decorator:
     """An option that stands in for the inventory variable of the same name."""
 
-    def parse(context: click.Context, option: click.Parameter, value: Any) -> Any:
+    def parse(_: click.Context, option: click.Parameter, value: str | tuple[str, ...] | None) -> Any:
         from clues_engine.site.settings import SETTINGS
 
-        try:
-            return None if value in (None, ()) else SETTINGS[f"clues_{option.name}"].parse(_one(value))
-        except ValueError as error:
-            raise click.BadParameter(f"{_one(value)!r}: {error}") from None
+        if value is None or value == ():
+            return None
+        text = value if isinstance(value, str) else "; ".join(value)
+        return options.parsed(name, text, SETTINGS[f"clues_{option.name}"].parse)
 
     return click.option(name, metavar=metavar, callback=parse, help=help, **more)
 
 
-def _one(value: str | tuple[str, ...]) -> str:
-    return value if isinstance(value, str) else "; ".join(value)
-
-
-_rate_options = together(
+_rate_options = options.together(
     _setting("--price-per-kwh", "PRICE", "The price in hours that the tariff leaves out."),
     _setting("--tariff", "HOURS=PRICE", "Such as 'Mon-Fri 08:00-22:00=0.28'. May be repeated.", multiple=True),
     _setting("--currency", "CODE", "Shown with money, such as EUR."),
@@ -63,12 +52,8 @@ _rate_options = together(
 
 @click.command()
 @click.argument("trace", required=False, type=click.Path(path_type=Path))
-@click.option(
-    "-o", "--output", metavar="FILE.html", type=click.Path(dir_okay=False, path_type=Path), help="Write the page there."
-)
-@click.option(
-    "--csv", "folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path), help="Write CSV files there."
-)
+@click.option("-o", "--output", metavar="FILE.html", type=options.FILE, help="Write the page there.")
+@click.option("--csv", "folder", metavar="DIR", type=options.FOLDER, help="Write CSV files there.")
 @options.as_json
 @click.option("--since", metavar="WHEN", help="A date, or a time ago such as 30d. Default: the history's start.")
 @click.option("--until", metavar="WHEN", help="The same; that moment is left out. Default: its end.")
@@ -152,8 +137,7 @@ def _check_output(output: Path | None, as_json: bool) -> None:
             raise InputError("the page and the JSON cannot both go to standard output; give -o a file")
     elif output and output.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"-o writes a page, so {output} must end in .html; for data, give --csv DIR or --json")
-    elif output and not output.parent.is_dir():
-        raise InputError(f"{output} cannot be written, as there is no folder {output.parent}; make it first")
+    options.check_folder_of(output)
 
 
 def _history(site: Site, since: str | None, until: str | None, zone: tzinfo | None) -> "Facts":
@@ -163,10 +147,7 @@ def _history(site: Site, since: str | None, until: str | None, zone: tzinfo | No
     now = time.time()
 
     def moment(option: str, text: str | None, default: float) -> float:
-        try:
-            return default if text is None else parse_moment(text, now, zone)
-        except ValueError as error:
-            raise InputError(f"{option} cannot be {text!r}: {error}") from None
+        return default if text is None else options.parsed(option, text, lambda each: parse_moment(each, now, zone))
 
     start, end = moment("--since", since, -inf), moment("--until", until, inf)
     if start >= end:
@@ -177,58 +158,18 @@ def _history(site: Site, since: str | None, until: str | None, zone: tzinfo | No
 def _replay(
     path: Path, site: Site | None, zone: tzinfo | None, zone_is_chosen: bool, cluster: dict[str, Any]
 ) -> tuple["Facts", tzinfo | None]:
+    from clues_engine.cli.replay_facts import replay_facts
     from clues_engine.replay import progress, request
+    from clues_engine.replay.scenario import Scenario
 
     choice = request.choose(*map(cluster.pop, _POLICY))
-    trace, scenario = request.read_and_prepare(path, request.Request(**cluster), site, choice)
+    trace, pools = request.read_with_pools(path, request.Request(**cluster), site, choice)
+    scenario = Scenario(trace, pools)
     # Jobs keep the hours of the place where they ran, if the trace names one.
     if not zone or (not zone_is_chosen and trace.zone not in (None, UTC)):
         zone = trace.zone
     with progress.showing("replaying") as show:
         return replay_facts(scenario, scenario.run(record=True, progress=show)), zone
-
-
-def replay_facts(scenario: "Scenario", runs: list["Run"]) -> "Facts":
-    """The runs must have been recorded."""
-    import numpy as np
-
-    from clues_engine.model.ledger import Delay
-    from clues_engine.replay import periods, telling
-    from clues_engine.report import clock
-    from clues_engine.report.facts import LONGEST_DELAYS, Facts, NodeRow, Points, Series
-
-    start, end = min(run.start for run in runs), max(run.end for run in runs)
-    period_s = clock.period_for(end - start)
-    edges = clock.edges_of(start, end, period_s)
-    series, delays, longest, nodes, boot_times, boot_counts = [], {}, [], [], [], []
-    for pool, run in zip(scenario.pools, runs, strict=True):
-        series.append(
-            Series(pool=pool.name, power=run.cluster.power, at=edges[:-1], amounts=periods.amounts(run, edges))
-        )
-        starts = np.array(run.starts)
-        waits_s = starts - np.array(run.allocated)
-        delayed = np.flatnonzero(waits_s > 0)
-        delays[pool.name] = Points(starts[delayed], waits_s[delayed])
-        for job in nlargest(LONGEST_DELAYS, delayed.tolist(), key=waits_s.item):
-            delay_s = round(waits_s.item(job), 3)
-            longest.append(Delay(at=run.starts[job], job=run.jobs[job].name, pool=pool.name, delay_s=delay_s))
-        times, counts, by_node = periods.boots(run)
-        boot_times += times
-        boot_counts += counts
-        nodes += [NodeRow(node=name, boots=count) for name, count in zip(pool.node_names(), by_node, strict=True)]
-    undated = "The trace does not say when it began, so its dates, weekdays and hours count from 1 January 1970."
-    return Facts(
-        start=start,
-        end=end,
-        period_s=period_s,
-        series=series,
-        delays=delays,
-        longest_delays=nlargest(LONGEST_DELAYS, longest, key=lambda delay: delay.delay_s),
-        events={"boots": Points(np.array(boot_times, dtype=float), np.array(boot_counts, dtype=float))},
-        nodes=nodes,
-        notes=[undated] if start < _UNDATED_S else [],
-        replay=telling.replay_json(scenario, runs),
-    )
 
 
 COMMANDS = (report,)

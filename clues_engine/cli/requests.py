@@ -58,12 +58,6 @@ def _desk(source: Source, folder: Path | None) -> "Desk":
     return desk
 
 
-def seconds(option: str, text: str) -> float:
-    from clues_engine.site.values import positive_duration
-
-    return options.parsed(option, text, positive_duration)
-
-
 def size_mb(option: str, text: str) -> int:
     from clues_engine.site.amounts import megabytes
 
@@ -111,9 +105,14 @@ def request(
 
     memory_mb = size_mb("--memory", memory or "0") or None
     need = Need(
-        id="", seconds=seconds("--for", lasting), cpus=cpus, memory_mb=memory_mb, nodes=nodes, requirement=requirement
+        id="",
+        seconds=options.seconds("--for", lasting),
+        cpus=cpus,
+        memory_mb=memory_mb,
+        nodes=nodes,
+        requirement=requirement,
     )
-    timeout_s, waits = seconds("--timeout", timeout) if timeout else None, wait or bool(timeout)
+    timeout_s, waits = options.seconds("--timeout", timeout) if timeout else None, wait or bool(timeout)
     wish_id = counter.make(desk, need)
     if waits:
         say([f"waiting for request {wish_id}"], err=True)
@@ -136,7 +135,7 @@ def requests(desk: "Desk", as_json: bool, awaited: str | None, timeout: str | No
     if awaited and cancelled:
         raise InputError("give either --wait or --cancel")
     if awaited:
-        timeout_s = seconds("--timeout", timeout) if timeout else None
+        timeout_s = options.seconds("--timeout", timeout) if timeout else None
         return tell(*counter.wait_for(desk, awaited, timeout_s), as_json, waited=True)
     if cancelled:
         counter.cancel(desk, cancelled)

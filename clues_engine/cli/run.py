@@ -1,6 +1,5 @@
 """run."""
 
-import os
 import signal
 import sys
 from pathlib import Path
@@ -9,21 +8,19 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from clues_engine.cli import network as shared
-from clues_engine.cli.output import complain, say, warn
-from clues_engine.cli.requests import seconds
+from clues_engine.cli import options
+from clues_engine.cli.output import complain, note, warn
 from clues_engine.model.errors import InputError
 
 if TYPE_CHECKING:
     from clues_engine.sharing import Finished, Network
-
-_LOST = 255
 
 
 @click.command(context_settings=shared.BEFORE_A_COMMAND)
 @shared.on_network
 @shared.requirement
 @shared.hosts
-@click.option("-f", "--host-file", type=click.Path(dir_okay=False, path_type=Path), help="A file that lists hosts.")
+@click.option("-f", "--host-file", type=options.FILE, help="A file that lists hosts.")
 @click.option("-n", "--count", type=click.IntRange(1), help="Run it so many times, each on a host of its own.")
 @click.option("--each", is_flag=True, help="Run it on each of the hosts named.")
 @click.option("-p", "--parallel", is_flag=True, help="On several hosts: all at once, and not in turn.")
@@ -65,8 +62,8 @@ def run(
         "env": environment,
         "pass_signals": True,
         "wait": wait,
-        "timeout_s": seconds("--timeout", timeout) if timeout else None,
-        "on_start": lambda host: say([f"clues: running on {host}"] if verbose else [], err=True),
+        "timeout_s": options.seconds("--timeout", timeout) if timeout else None,
+        "on_start": lambda host: note(f"running on {host}") if verbose else None,
     }
     try:
         if is_group:
@@ -80,23 +77,23 @@ def run(
         if not local_fallback or network.reserves_licences(requirement):
             raise
         warn([f"it runs here, as {error}"] if verbose else [])
-    for number in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(number, signal.SIG_DFL)
+    return _run_here(command, environment)
+
+
+def _run_here(command: tuple[str, ...], environment: dict[str, str]) -> int:
+    from clues_engine.sharing.launch import Launch
+
     try:
-        os.execvpe(command[0], command, environment)
+        Launch(command, environment).become()
     except OSError as error:
         complain(f"{command[0]}: {error.strerror}")
         return 127 if isinstance(error, FileNotFoundError) else 126
 
 
 def _listed(path: Path) -> list[str]:
-    from clues_engine.lrms.output import Output
+    from clues_engine.sharing.user_files import lines_of
 
-    try:
-        lines = Output(str(path), path.read_bytes()).text().splitlines()
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    return [line.partition("#")[0] for line in lines]
+    return [line.partition("#")[0] for line in lines_of(path)]
 
 
 def _exit_as(results: "list[Finished]") -> int:
@@ -111,7 +108,8 @@ def _exit_as(results: "list[Finished]") -> int:
             complain(f"{each.host}: {each.note}")
         elif each.returncode and len(results) > 1:
             complain(f"{each.host}: {'exit status' if each.returncode > 0 else 'signal'} {abs(each.returncode)}")
-    code = next((_LOST if each.returncode is None else each.returncode for each in results if each.returncode != 0), 0)
+    lost = HostLostError.exit_code
+    code = next((lost if each.returncode is None else each.returncode for each in results if each.returncode != 0), 0)
     sys.stderr.flush()
     return die_if_signal(code)
 

@@ -16,7 +16,7 @@ from clues_engine.site.source import Source
 @options.source
 @options.as_json
 @options.lrms
-@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.argument("folder", metavar="DIR", type=options.FOLDER)
 def capture(source: Source, as_json: bool, managers: tuple[str, ...], folder: Path) -> None:
     """Save the scheduler's output in DIR, for `plan --from` or a bug report. Needs no inventory."""
     from clues_engine.control.observe import managers_with

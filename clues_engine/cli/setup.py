@@ -14,9 +14,7 @@ from clues_engine.site.source import Source
 @click.command()
 @options.as_json
 @options.output
-@click.option(
-    "--from", "saved", type=click.Path(exists=True, file_okay=False, path_type=Path), help="Draft from a capture."
-)
+@options.saved("Draft from a capture.")
 @options.lrms
 def init(as_json: bool, output: Path | None, saved: Path | None, managers: tuple[str, ...]) -> None:
     """Draft an inventory from the running resource manager, with clues_dry_run on. Repeat --lrms for several."""
@@ -37,7 +35,7 @@ def init(as_json: bool, output: Path | None, saved: Path | None, managers: tuple
         controller |= settings_of(accesses)
     text = draft(views, controller)
     if output:
-        output.write_text(text)
+        output.write_text(text, encoding="utf-8")
         say([f"wrote {output}; fill in the power settings, then run `clues doctor -i {output}`"], err=True)
     if as_json:
         import yaml

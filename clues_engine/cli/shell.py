@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from clues_engine.cli import network as shared
+from clues_engine.cli import options
 
 if TYPE_CHECKING:
     from clues_engine.sharing import Network
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 @click.option("-c", "--command", metavar="TEXT", help="Run this, and end.")
 @click.option(
     "--remote-list",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=options.FILE,
     help="Your list of commands to place. By default ~/.config/clues/remote-commands.",
 )
 @click.option("--norc", is_flag=True, help="Do not read ~/.bashrc.")

@@ -1,1 +1,1 @@
-"""Where work runs: requirement strings, and the hosts that meet them."""
+"""Where work runs: requirement strings, the hosts that meet them, and schedules for energy and for graphs."""

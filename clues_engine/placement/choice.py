@@ -1,7 +1,7 @@
 """Choosing hosts and licences for a run."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from math import inf
 from typing import Any
 
@@ -15,7 +15,7 @@ from clues_engine.placement.requirement import Requirement, RequirementError, Us
 from clues_engine.placement.resources import BUSYNESS, LOAD_INDICES, STATIC, TEXTS
 
 NO_BOOKINGS = Bookings((), 0)
-_REASONS_TOLD, _NAMED_UP_TO = 6, 60
+_REASONS_TOLD, _LONGEST_NODE_SET = 6, 60
 _SLACK = 1e-9
 
 
@@ -167,8 +167,11 @@ def _explained(ruled_out: Mapping[str, list[str]], count: int, wanted: int, grou
         head = f"it needs {wanted} hosts that are the same, and the most alike are {max(groups)}"
     else:
         head = f"it needs {wanted} hosts, and {sum(groups)} of the {count} will do"
-    told = []
-    for reason, names in sorted(ruled_out.items(), key=lambda item: -len(item[1]))[:_REASONS_TOLD]:
-        named = fold(names)
-        told.append(f"{reason} {len(names)}" + (f" ({named})" if len(named) <= _NAMED_UP_TO else ""))
-    return f"{head}: {'; '.join(told)}" if told else head
+    most = sorted(ruled_out.items(), key=lambda item: -len(item[1]))[:_REASONS_TOLD]
+    told = "; ".join(f"{reason} {counted(names)}" for reason, names in most)
+    return f"{head}: {told}" if told else head
+
+
+def counted(names: Collection[str]) -> str:
+    """How many hosts, and which if that is short."""
+    return f"{len(names)} ({named})" if len(named := fold(names)) <= _LONGEST_NODE_SET else str(len(names))

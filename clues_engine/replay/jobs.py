@@ -54,6 +54,8 @@ class Trace(Struct, kw_only=True):
 
 # Nothing real lies beyond this, and calendars end not far after it.
 LATEST_S = 1e10
+# A shorter run could vanish when it is added to a moment.
+SHORTEST_RUN_S = 1e-3
 # What a scheduler plans with for a job that has no limit.
 ASSUMED_LIMIT_S = 86400.0
 

@@ -65,5 +65,4 @@ class Native(Simulation):
         fleet, waiting = self._fleet, self._queue.jobs
         awake = fleet.idle + fleet.booting
         head_nodes = self._widths[next(iter(waiting))] if waiting else 0
-        used = self._cluster.nodes - awake - fleet.asleep
-        return self._policy.advise(now, self._load(now, used, awake, len(waiting), head_nodes))
+        return self._policy.advise(now, self._load(now, self._used(), awake, len(waiting), head_nodes))

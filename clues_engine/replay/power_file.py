@@ -1,12 +1,12 @@
 """A node's power figures, from a YAML file."""
 
 import re
-from difflib import get_close_matches
 from pathlib import Path
 
 import yaml
 
 from clues_engine.model.errors import InputError
+from clues_engine.model.text import did_you_mean
 from clues_engine.model.units import parse_duration
 from clues_engine.model.watts import TAURUS, PowerModel
 from clues_engine.replay.jobs import quoted
@@ -68,8 +68,8 @@ def _entries(name: str) -> list[tuple[yaml.Node, yaml.Node]]:
 
 def _value(key: str, node: yaml.Node) -> float:
     if key not in _KEYS:
-        near = get_close_matches(key.lower(), _KEYS, n=1)
-        raise ValueError(f"{quoted(key)} is unknown; use {near[0] if near else ', '.join(_KEYS)}")
+        remedy = did_you_mean(key.lower(), _KEYS) or f"; use {', '.join(_KEYS)}"
+        raise ValueError(f"{quoted(key)} is unknown{remedy}")
     if not isinstance(node, yaml.ScalarNode):
         raise ValueError(f"{key} holds several values; give one")
     text = node.value.strip()

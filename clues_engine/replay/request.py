@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from clues_engine.model.errors import InputError
+from clues_engine.model.nodeset import MAX_NODES
 from clues_engine.model.site import Host, PoolSettings, Site
 from clues_engine.model.watts import TAURUS, PowerModel
 from clues_engine.replay import setup
@@ -16,9 +17,6 @@ from clues_engine.replay.power_file import read_power_model
 from clues_engine.replay.scenario import Pool, Scenario
 from clues_engine.replay.setup import Choice, Cluster
 from clues_engine.replay.trace import read_trace
-
-MAX_NODES = 100_000
-_PASS_INTERVAL_S = 60
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -58,12 +56,7 @@ def choose(
 
 
 def prepare(path: Path, request: Request, site: Site | None, choice: Choice | None = None) -> Scenario:
-    return read_and_prepare(path, request, site, choice)[1]
-
-
-def read_and_prepare(path: Path, request: Request, site: Site | None, choice: Choice | None) -> tuple[Trace, Scenario]:
-    trace, pools = read_with_pools(path, request, site, choice)
-    return trace, Scenario(trace, pools)
+    return Scenario(*read_with_pools(path, request, site, choice))
 
 
 def read_with_pools(
@@ -97,7 +90,7 @@ def _cluster(request: Request, nodes: int, cores: int, power: PowerModel, max_cy
         cores_per_node=cores,
         power=power,
         share_nodes=request.share_nodes,
-        pass_interval_s=request.pass_interval_s or _PASS_INTERVAL_S if request.mode == "drain" else None,
+        pass_interval_s=request.pass_interval_s or setup.USUAL_PASS_INTERVAL_S if request.mode == "drain" else None,
         max_cycles_per_day=request.max_cycles_per_day or max_cycles,
     )
 

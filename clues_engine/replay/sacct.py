@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from functools import lru_cache
 
-from clues_engine.replay.jobs import LATEST_S, RowError, Skip, Trace, TraceJob, labels, quoted
+from clues_engine.replay.jobs import LATEST_S, SHORTEST_RUN_S, RowError, Skip, Trace, TraceJob, labels, quoted
 
 COMMAND = "sacct -a -X -P -S now-90days -E now -o JobID,Submit,Start,End,NNodes,NCPUS,Timelimit,Partition,State"
 
@@ -111,7 +111,7 @@ def _job(row: dict[str, str]) -> TraceJob | Skip:
     run_s = _span_s(row.get("elapsed", ""), "Elapsed", 1)
     if run_s is None and start is not None and end is not None:
         run_s = end - start
-    if run_s is None or run_s <= 0:
+    if run_s is None or run_s < SHORTEST_RUN_S:
         return Skip.NEVER_RAN
     cpus, nodes = _count(row.get("cpus", ""), "CPUs"), _count(row.get("nodes", ""), "nodes")
     if not cpus and not nodes:

@@ -5,10 +5,12 @@ from math import inf
 from msgspec import Struct
 
 from clues_engine.model.energy import Frequencies
+from clues_engine.model.errors import InputError
 from clues_engine.model.watts import TAURUS, PowerModel
 from clues_engine.power.policy import Policy, Timeout
 
 USUAL_IDLE_TIME_S = 1800.0
+USUAL_PASS_INTERVAL_S = 60  # cron's
 
 
 class Cluster(Struct, frozen=True, kw_only=True):
@@ -34,6 +36,8 @@ class Choice(Struct, frozen=True, kw_only=True):
         if self.delay_budget_s is not None:
             from clues_engine.power.forecast import Forecast
 
+            if not cluster.power.boot_time_s:
+                raise InputError("the forecast looks ahead by boot times; give the power model a boot_time above 0")
             return Forecast(cluster.nodes, self.delay_budget_s, cluster.power)
         return Timeout(inf if self.idle_time_s is None else self.idle_time_s, self.spare_nodes or 0)
 

@@ -7,7 +7,7 @@ from datetime import UTC, timedelta, timezone, tzinfo
 from math import ceil
 from zoneinfo import ZoneInfo
 
-from clues_engine.replay.jobs import LATEST_S, RowError, Skip, Trace, TraceJob, labels, quoted
+from clues_engine.replay.jobs import LATEST_S, SHORTEST_RUN_S, RowError, Skip, Trace, TraceJob, labels, quoted
 
 COMMENT_MARKS = (";", "#")
 
@@ -50,7 +50,7 @@ def _job(fields: list[str], origin: int) -> TraceJob | Skip:
     cpus = ceil(given if given > 0 else asked)
     if submit < 0:
         return Skip.NO_SUBMIT_TIME
-    if run_s <= 0:
+    if run_s < SHORTEST_RUN_S:
         return Skip.NEVER_RAN
     if cpus <= 0:
         return Skip.NO_SIZE

@@ -81,7 +81,7 @@ def replay_lines(scenario: Replayed, runs: Sequence[Run]) -> list[str]:
 
 def comparison_lines(compared: "Comparison", runs: Sequence[Run]) -> list[str]:
     steps = f" ({', '.join(compared.steps) or 'no step'})" if compared.scheduler == "energy" else ""
-    change = figures(runs).energy_kwh / compared.reference_energy_kwh - 1
+    change = figures(runs).energy_kwh / compared.reference_energy_kwh - 1 if compared.reference_energy_kwh else 0
     kept = "within" if compared.slowdown <= compared.slowdown_limit else "BEYOND"
     lines = [
         f"{compared.scheduler}{steps}: {change:+.1%} energy, against first come, first served on the fastest nodes",

@@ -1,1 +1,1 @@
-"""Plans and states as text and JSON."""
+"""Plans, states and history as text, JSON, CSV, charts and metrics."""

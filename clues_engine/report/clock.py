@@ -42,6 +42,10 @@ def local(at: float, zone: tzinfo | None) -> datetime:
     return datetime.fromtimestamp(at, UTC).astimezone(zone)
 
 
+def minute_of(at: float, zone: tzinfo | None) -> str:
+    return f"{local(at, zone):%Y-%m-%d %H:%M}"
+
+
 def period_for(span_s: float) -> int:
     return PERIOD_S * max(1, ceil(span_s / PERIOD_S / _MOST_PERIODS))
 

@@ -7,7 +7,7 @@ from math import ceil
 from string import ascii_letters
 from typing import Any
 
-from clues_engine.model.text import count
+from clues_engine.model.text import count, printable
 from clues_engine.model.units import JOULES_PER_KWH, format_duration
 from clues_engine.placement.graphs.measures import energy, resting_watts, traits
 from clues_engine.placement.graphs.problem import Problem, Schedule
@@ -15,7 +15,7 @@ from clues_engine.placement.graphs.problem import Problem, Schedule
 _DIGITS = 6
 _COLUMNS = 72
 _COLOURS = ("#8ecae6", "#ffb703", "#95d5b2", "#f4a6a6", "#cdb4db", "#d9d9a3")
-_LEFT, _WIDTH, _ROW, _CHARACTER = 130, 840, 20, 7
+_LEFT, _WIDTH, _ROW, _CHARACTER = 130, 840, 20, 7  # pixels
 
 
 def document(problem: Problem, schedule: Schedule, algorithm: str) -> dict[str, Any]:
@@ -100,7 +100,7 @@ def text_chart(plan: dict[str, Any]) -> Iterator[str]:
 
 
 def _xml(text: str) -> str:
-    return escape("".join(char if char.isprintable() else "?" for char in text))
+    return escape(printable(text))
 
 
 def svg_chart(plan: dict[str, Any]) -> str:

@@ -11,7 +11,7 @@ from clues_engine.model.ledger import PERIOD_S
 from clues_engine.model.site import Site
 from clues_engine.model.watts import PowerModel
 from clues_engine.power.lifecycle import Event
-from clues_engine.report.clock import local
+from clues_engine.report.clock import minute_of
 from clues_engine.report.facts import LONGEST_DELAYS, Facts, NodeRow, Points, Series
 from clues_engine.report.words import some
 from clues_engine.store.ledger import Ledger
@@ -43,7 +43,7 @@ def read_history(site: Site, since: float, until: float, now: float, zone: tzinf
     start, end = max(since, extent[0]), min(until, extent[1])
     if start < end and (facts := _read(store.ledger, site, start, end)).series:
         return facts
-    first, last = (f"{local(at, zone):%Y-%m-%d %H:%M}" for at in extent)
+    first, last = (minute_of(at, zone) for at in extent)
     return nothing(f"No pass saw that period. The history runs from {first} to {last}; change --since or --until.")
 
 

@@ -8,33 +8,13 @@ from clues_engine.model.job import Job, Request
 from clues_engine.model.nodeset import fold
 
 _NODE = (
-    *(
-        "name",
-        "state",
-        "cpus",
-        "memory_mb",
-        "gres",
-        "features",
-        "partitions",
-        "used_cpus",
-        "used_memory_mb",
-        "used_gres",
-    ),
+    *("name", "state", "cpus", "memory_mb", "gres", "features", "partitions"),
+    *("used_cpus", "used_memory_mb", "used_gres"),
     *("busy", "closed", "ours", "responding", "condition", "reason", "last_busy_at", "units"),
 )
 _JOB = (
-    "id",
-    "state",
-    "wait",
-    "reason",
-    "priority",
-    "count",
-    "array_id",
-    "array_limit",
-    "nodes",
-    "user",
-    "eligible_at",
-    "end_at",
+    *("id", "state", "wait", "reason", "priority", "count", "array_id", "array_limit"),
+    *("nodes", "user", "eligible_at", "end_at"),
 )
 _REQUEST = (
     *("partitions", "min_nodes", "max_nodes", "cpus", "tasks", "cpus_per_task", "tasks_per_node"),

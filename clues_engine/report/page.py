@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from clues_engine import __version__
 from clues_engine.model.units import format_duration
 from clues_engine.report import charts, watts, words
-from clues_engine.report.clock import local
+from clues_engine.report.clock import minute_of
 from clues_engine.report.figures import Report
 
 
@@ -43,7 +43,7 @@ def _render(template: str, report: Report, zone: tzinfo | None, **values: Any) -
         "number": words.number,
         "money": words.money,
         "duration": format_duration,
-        "moment": lambda at: f"{local(at, zone):%Y-%m-%d %H:%M}",
+        "moment": lambda at: minute_of(at, zone),
         "sentence": lambda text: f"{text[:1].upper()}{text[1:]}.",
     }
     environment.globals |= {"charts": charts, "words": words, "version": __version__}

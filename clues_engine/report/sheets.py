@@ -1,6 +1,5 @@
 """A report as CSV files."""
 
-import csv
 from collections.abc import Iterable
 from datetime import tzinfo
 from pathlib import Path
@@ -11,6 +10,7 @@ from clues_engine.model.ledger import Delay
 from clues_engine.report.clock import local
 from clues_engine.report.facts import NodeRow
 from clues_engine.report.figures import DelayRow, PoolRow, Report, Span, WattsRow
+from clues_engine.store.sheets import inert, write_sheet
 
 _MOMENTS = {"start", "end", "at", "last_failure_at"}
 _TABLES: dict[str, type[Struct]] = {
@@ -32,23 +32,14 @@ def write_sheets(folder: Path, report: Report, zone: tzinfo | None) -> None:
 
 
 def _write(path: Path, columns: tuple[str, ...], rows: Iterable[Struct], zone: tzinfo | None) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        sheet = csv.writer(file, lineterminator="\n")
-        sheet.writerow(columns)
-        sheet.writerows([_cell(name, getattr(row, name), zone) for name in columns] for row in rows)
+    write_sheet(path, columns, ([_cell(name, getattr(row, name), zone) for name in columns] for row in rows))
 
 
 def _cell(column: str, value: str | float | None, zone: tzinfo | None) -> str:
     if value is None:
         return ""
     if isinstance(value, str):
-        return _inert(value)
+        return inert(value)
     if column in _MOMENTS:
         return local(value, zone).isoformat(timespec="seconds")
     return f"{value:.6f}".rstrip("0").rstrip(".")
-
-
-def _inert(text: str) -> str:
-    """Text that no spreadsheet takes for a formula, not even one that splits cells at semicolons."""
-    parts = "".join(char if char.isprintable() else " " for char in text).split(";")
-    return ";".join(f"'{part}" if part.lstrip(' "').startswith(("=", "+", "-", "@")) else part for part in parts)

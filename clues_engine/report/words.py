@@ -7,7 +7,7 @@ from typing import Any
 
 from clues_engine.model.text import count
 from clues_engine.model.units import format_duration
-from clues_engine.report.clock import local
+from clues_engine.report.clock import minute_of
 from clues_engine.report.figures import Report
 from clues_engine.report.rates import Rates
 
@@ -49,7 +49,7 @@ def change(actual: float, always_on: float) -> str:
 
 
 def period(report: Report, zone: tzinfo | None) -> str:
-    start, end = (f"{local(at, zone):%Y-%m-%d %H:%M}" for at in (report.start, report.end))
+    start, end = (minute_of(at, zone) for at in (report.start, report.end))
     return f"{start} to {end}, {report.timezone}"
 
 

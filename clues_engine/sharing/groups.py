@@ -34,11 +34,8 @@ def tasks_for(count: int | None, named: int | None, ask: Ask, *, parallel: bool)
 def in_turn(runner: Runner, command: Command, ask: Ask, members: Sequence[Member]) -> list[Finished]:
     """The hosts are chosen together and kept awake throughout. Each task then reserves what it needs by itself."""
     holding, _ = runner.place(replace(ask, requirement=replace(ask.requirement, rusage=())), members, None)
-    by_name, places, finished = (
-        {each.name: each for each in members},
-        {each.name: n for n, each in enumerate(members)},
-        [],
-    )
+    by_name, places = {each.name: each for each in members}, {each.name: n for n, each in enumerate(members)}
+    finished: list[Finished] = []
     with holding:
         for name in sorted(holding.claim.hosts, key=places.__getitem__):
             try:

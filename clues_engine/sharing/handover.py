@@ -14,6 +14,7 @@ import msgspec
 from clues_engine.model.errors import CluesError
 from clues_engine.model.scheduler import Access
 from clues_engine.model.sharing import Directory
+from clues_engine.model.text import printable
 from clues_engine.sharing.results import Finished, HostLostError
 from clues_engine.sharing.surroundings import Surroundings
 from clues_engine.store.desk import Desk
@@ -48,9 +49,8 @@ def take(folder: Path) -> Surroundings:
 
 
 def tell(text: str) -> None:
-    shown = "".join(char if char.isprintable() else "?" for char in text)
     with suppress(OSError, AttributeError):  # there is none, if it was closed
-        os.write(sys.stderr.fileno(), os.fsencode(f"clues: {shown}\n"))
+        os.write(sys.stderr.fileno(), os.fsencode(f"clues: {printable(text)}\n"))
 
 
 def end_as(run: Callable[[], Finished], subject: str = "") -> NoReturn:

@@ -26,7 +26,7 @@ def _key(member: Member) -> str:
 
 
 def _read(path: Path | None) -> _File:
-    with suppress(OSError, msgspec.DecodeError):
+    with suppress(OSError, msgspec.DecodeError, UnicodeError):
         if path:
             return msgspec.json.decode(path.read_bytes(), type=_File)
     return _File()

@@ -11,7 +11,7 @@ from clues_engine.sharing.remote import wire
 from clues_engine.sharing.terminal import Streams
 
 # More than the host, ssh and the pipes between them hold.
-_UNDER_WAY = 128 * wire.WINDOW
+_UNDER_WAY_BYTES = 128 * wire.WINDOW
 _STUCK_S = 2
 _ONE_WRITER = threading.Lock()
 
@@ -41,7 +41,7 @@ class Outlet:
     def read_ahead(self) -> None:
         """After a signal, take in all that lies before the host's answer to it."""
         with self._change:
-            self._limit = _UNDER_WAY
+            self._limit = _UNDER_WAY_BYTES
             self._change.notify_all()
 
     def finish(self, may_drop: Callable[[], bool]) -> None:

@@ -18,7 +18,7 @@ from clues_engine.sharing.view import View
 from clues_engine.store.claims import Holding
 
 # More than so many hosts are searched, not all probed.
-_PROBED_WHOLE = 2 * AT_ONCE
+PROBED_WHOLE = 2 * AT_ONCE
 _SPARE_FINDS = 8
 _POLL_S, _BOOT_POLL_S, _WAITING_POLL_S = 0.15, 1, 5
 # For the passes that notice the claim and open the host.
@@ -123,7 +123,7 @@ class Placer:
         stale = [each for each in candidates if not (last := matrix.get(each)) or time.time() - last.at > max_age_s]
         is_news = any(not (last := matrix.get(each)) or not last.problem for each in stale)
         # Hosts that were silent are worth another try only beside others, or when no host will do.
-        if len(candidates) <= _PROBED_WHOLE and (is_news or (stale and self._was_thorough)):
+        if len(candidates) <= PROBED_WHOLE and (is_news or (stale and self._was_thorough)):
             self._view.scout.probe(stale, HURRIED_S)
         elif stale and self._was_thorough:
             self._search(stale)
@@ -135,7 +135,7 @@ class Placer:
             for each in self._worth_probing()
             if not (last := matrix.get(each)) or last.at < self._doubted_before or last.was_hurried
         ]
-        self._search(doubtful) if len(doubtful) > _PROBED_WHOLE else self._view.scout.probe(doubtful, THOROUGH_S)
+        self._search(doubtful) if len(doubtful) > PROBED_WHOLE else self._view.scout.probe(doubtful, THOROUGH_S)
 
     def _search(self, members: Sequence[Member]) -> None:
         def will_do(member: Member) -> bool:

@@ -88,12 +88,14 @@ class Runner:
     def _warn(self, members: list[Member], *, holds_licences: bool) -> None:
         if lent := [each.name for each in members if each.lending]:
             self._tell(f"{fold(lent)} is borrowed, and the command is ended when it goes back to its owner")
-        if self._view.around.desk:
-            return
-        if holds_licences:
+        if holds_licences and not self._view.around.desk:
             self._tell("with no controller, licences are counted among your own runs alone")
-        if sleepers := [each.name for each in members if each.may_sleep]:
-            self._tell(f"no controller was found to keep {fold(sleepers)} awake; see clues_public_dir")
+        warn_of_sleepers(self._view, members, self._tell)
+
+
+def warn_of_sleepers(view: View, members: Sequence[Member], tell: Callable[[str], None]) -> None:
+    if not view.around.desk and (sleepers := [each.name for each in members if each.may_sleep]):
+        tell(f"no controller was found to keep {fold(sleepers)} awake; see clues_public_dir")
 
 
 def _finished(session: Session, files: list[IO[bytes]]) -> Finished:

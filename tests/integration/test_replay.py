@@ -111,6 +111,33 @@ def test_bad_input_exits_2_with_the_remedy(run, line, message):
     assert message in err
 
 
+def test_export_holds_no_formula_from_a_trace(ask):
+    Path("odd.swf").write_text("=HYPERLINK(A1)" + swf([(0, 100, 1)])[1:])
+    ask("replay odd.swf --nodes 1 --scheduler fastest --export out")
+    for name in ("jobs.csv", "placements.csv"):
+        assert Path("out", name).read_text().split()[1].startswith("'=HYPERLINK(A1),")
+
+
+def test_replay_that_draws_no_energy_shows_no_change(run):
+    Path("brief.swf").write_text(swf([(0, 0.001, 1)]))
+    code, out, _ = run("replay brief.swf --nodes 1 --scheduler energy")
+    assert code == 0 and "+0.0% energy" in out
+
+
+def test_run_that_is_too_short_for_the_clock_is_skipped(run):
+    Path("brief.swf").write_text(swf([(1_700_000_000, 1e-9, 1)]))
+    code, _, err = run("report brief.swf --nodes 1 -o page.html")
+    assert code == 2 and "1 with no run time" in err
+
+
+@pytest.mark.parametrize("command", ["replay", "tune --workers 2"])
+def test_forecast_refuses_nodes_that_boot_in_no_time(run, command):
+    watts = "".join(f"{state}_watts: 9\n" for state in ("busy", "idle", "off", "boot", "stop"))
+    Path("instant.yml").write_text(f"{watts}boot_time: 0\nstop_time: 0\n")
+    code, _, err = run(f"{command} small.swf --power-model instant.yml --delay-budget 30s")
+    assert code == 2 and "a boot_time above 0" in err
+
+
 def test_progress_is_shown_on_a_terminal_alone(run, monkeypatch):
     monkeypatch.setattr(progress, "_QUIET_S", 0)
     assert run("replay busy.swf --nodes 8")[2] == ""

@@ -10,6 +10,7 @@ from clues_engine.power.policy import PoolLoad
 from clues_engine.replay.fleet import Change, Fleet
 from clues_engine.replay.scenario import Pool
 
+# A job passes on the strength of a guess only if it could take so many times as long.
 _CAUTION = 2
 
 

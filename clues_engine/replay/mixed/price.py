@@ -7,8 +7,8 @@ from math import exp
 _AIM = 0.3
 # The price changes by e for a slowdown of this much of the limit, off the aim.
 _SENSITIVITY = 0.2
-_WALL = 0.9
-_CHEAPEST, _DEAREST = -4, 12
+_WALL = 0.9  # of the limit
+_CHEAPEST, _DEAREST = -4, 12  # natural logarithms of the price over a mean node's watts
 
 
 class Price:

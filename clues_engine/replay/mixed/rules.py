@@ -11,7 +11,7 @@ from clues_engine.model.energy import NO_PROFILE, EnergySettings, Profile, Steps
 from clues_engine.replay.jobs import TraceJob
 
 _USUAL_LENGTH_S = 3600
-_MEMORY = 0.7
+_MEMORY = 0.7  # the weight of the earlier guess, against a job that has just ended
 
 
 class Scheduler(StrEnum):

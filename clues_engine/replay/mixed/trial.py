@@ -1,6 +1,5 @@
 """A mixed replay beside its reference, and the figures that compare them."""
 
-import csv
 from collections import Counter
 from collections.abc import Callable, Sequence
 from math import fsum
@@ -11,11 +10,13 @@ from msgspec.structs import replace
 
 from clues_engine.model.errors import InputError
 from clues_engine.replay.jobs import Skip, Trace
+from clues_engine.replay.mixed.platform import class_of
 from clues_engine.replay.mixed.price import Price
 from clues_engine.replay.mixed.rules import Rules, Scheduler
 from clues_engine.replay.mixed.simulation import Mixed
 from clues_engine.replay.outcome import figures
 from clues_engine.replay.scenario import Pool
+from clues_engine.store.sheets import inert, write_sheet
 
 
 class Comparison(Struct, frozen=True, kw_only=True):
@@ -39,7 +40,8 @@ class Comparison(Struct, frozen=True, kw_only=True):
 class Trial:
     def __init__(self, trace: Trace, pools: Sequence[Pool], rules: Rules, *, record: bool = False) -> None:
         self.pools, self._rules = pools, rules
-        nodes, cpus = (sum(each.cluster.nodes * size(each) for each in pools) for size in (lambda _: 1, _cores))
+        kinds = list(map(class_of, pools))
+        nodes, cpus = sum(kind.nodes for kind in kinds), sum(kind.nodes * kind.cpus for kind in kinds)
         fitting = [job for job in trace.jobs if job.nodes <= nodes and job.cpus <= cpus]
         if not fitting:
             raise InputError("every job is wider than the cluster; check its nodes, and the cores of each")
@@ -49,9 +51,7 @@ class Trial:
             # Both replays must have the same jobs, so one that fits only at a lower frequency is left out too.
             probe = Mixed(replace(trace, jobs=fitting), pools, usual, rules.profiles(fitting))
             if not (jobs := [job for number, job in enumerate(fitting) if probe.can_run(number)]):
-                resting = sum(
-                    e.cluster.nodes * max(e.cluster.power.idle_watts, e.cluster.power.stop_watts) for e in pools
-                )
+                resting = sum(kind.nodes * kind.resting_watts for kind in kinds)
                 raise InputError(f"no job can run under the power cap: at rest the nodes may draw {resting:,.0f} W")
         self.jobs, self._over_cap = len(jobs), len(fitting) - len(jobs)
         self.skipped = trace.skipped + Counter({Skip.TOO_WIDE: len(trace.jobs) - len(fitting)})
@@ -61,9 +61,8 @@ class Trial:
 
     def run(self, progress: Callable[[float], None] | None = None) -> Comparison:
         own, reference, rules, jobs = self._own, self._reference, self._rules, self._trace.jobs
-        watts = fsum(e.cluster.nodes * e.cluster.power.busy_watts for e in self.pools) / sum(
-            e.cluster.nodes for e in self.pools
-        )
+        kinds = list(map(class_of, self.pools))
+        watts = fsum(kind.nodes * kind.power.busy_watts for kind in kinds) / sum(kind.nodes for kind in kinds)
         is_ours = rules.scheduler is Scheduler.ENERGY
         own.run(Price(reference.turnaround_by, rules.settings.slowdown_limit, watts) if is_ours else None, progress)
         reference.run()
@@ -88,13 +87,9 @@ class Trial:
         )
 
     def export(self, folder: Path) -> None:
-        with (folder / "placements.csv").open("w", newline="", encoding="utf-8") as file:
-            rows = csv.writer(file, lineterminator="\n")
-            rows.writerow(("job", "pool", "nodes", "mhz", "watts"))
-            for number, job in enumerate(self._trace.jobs):
-                for part, nodes, gear in self._own.offers[number].shares:
-                    rows.writerow((job.name, part.pool.name, nodes, gear.mhz or "", f"{gear.watts:g}"))
-
-
-def _cores(pool: Pool) -> int:
-    return pool.cluster.cores_per_node
+        rows = (
+            (inert(job.name), inert(part.pool.name), nodes, gear.mhz or "", f"{gear.watts:g}")
+            for number, job in enumerate(self._trace.jobs)
+            for part, nodes, gear in self._own.offers[number].shares
+        )
+        write_sheet(folder / "placements.csv", ("job", "pool", "nodes", "mhz", "watts"), rows)

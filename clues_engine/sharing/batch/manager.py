@@ -1,7 +1,6 @@
 """What each batch system must do, and running its commands as the caller."""
 
 import os
-import pwd
 import re
 import shutil
 from abc import ABC, abstractmethod
@@ -125,13 +124,6 @@ class Manager(ABC):
         raise SchedulerError(
             f"{name} is not {f'in {folder}' if folder else 'on PATH'}; use a host that has {self.title}'s commands"
         )
-
-
-def caller() -> str:
-    try:
-        return pwd.getpwuid(os.geteuid()).pw_name
-    except KeyError:
-        return str(os.geteuid())
 
 
 def clock(seconds: int) -> str:

@@ -17,7 +17,8 @@ _STATES: dict[str, State] = {
     "H": "held",
 }
 _ENDED = ("F", "C", "X")
-_SIGNALLED, _TERMINATED = 256, "91"
+_SIGNALLED = 256  # added to the signal, in an exit status
+_TERMINATED = "91"  # the substate of a job that was deleted
 
 
 class Pbs(Manager):
@@ -68,6 +69,12 @@ class Pbs(Manager):
                 queue=record.get("queue", ""),
                 hosts=tuple({place.partition("/")[0]: None for place in places if place}),
                 reason=record.get("comment", "") if state not in ("running", "done") else "",
-                # A negative one is the manager's own failure.
-                returncode=None if status is None or status < 0 else _SIGNALLED - status if status > 256 else status,
+                returncode=_returncode(status),
             )
+
+
+def _returncode(status: int | None) -> int | None:
+    """A negative status is the manager's own failure."""
+    if status is None or status < 0:
+        return None
+    return _SIGNALLED - status if status > _SIGNALLED else status

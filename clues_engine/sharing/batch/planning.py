@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from math import ceil
 
 from clues_engine.model.errors import CluesError, InputError
-from clues_engine.model.nodeset import fold
 from clues_engine.model.text import did_you_mean
+from clues_engine.placement.choice import counted
 from clues_engine.placement.expression import Value, holds, names_in
 from clues_engine.placement.requirement import Requirement, RequirementError, Usage
 from clues_engine.placement.resources import LOAD_INDICES
@@ -20,7 +20,6 @@ from clues_engine.sharing.view import View
 # The parser reads these and keeps nothing of them.
 _LSF_ALONE = re.compile(r"\b(?:affinity|cu)\s*\[[^\]]*\]|\b(?:block|gtile|stripe)\b(?=[^\[]*\])|\bptile\s*=\s*[^\d\s]+")
 _MEASURED = frozenset(LOAD_INDICES) - {"mem", "swp"}
-_NAMED_UP_TO = 60
 
 
 class Planner:
@@ -95,11 +94,11 @@ class Planner:
     def _reserved(self, usages: Sequence[Usage], notes: list[str]) -> tuple[tuple[Need, ...], dict[str, float]]:
         tasks, manager = self._order.tasks, self._manager
         seats = {each.name: each.total for each in manager.snapshot.licences}
-        counted = {MEMORY, *(gres.name for host in self._hosts for gres in host.node.gres)}
+        reservable = {MEMORY, *(gres.name for host in self._hosts for gres in host.node.gres)}
         per_task, per_host, licences = defaultdict[str, float](float), defaultdict[str, float](float), Counter[str]()
         for usage in usages:
             name = usage.resource.name
-            name = GPU if name in GPU_NAMES and name not in counted else name
+            name = GPU if name in GPU_NAMES and name not in reservable else name
             if usage.duration_s is not None or usage.decays:
                 notes.append(f"duration and decay are not honoured: {name} is reserved until the job ends")
             if not usage.amount:
@@ -108,9 +107,9 @@ class Planner:
                 licences[name] += ceil(usage.amount * self._shares(usage))
                 if licences[name] > seats[name]:
                     raise NoHostError(f"it needs {licences[name]} of {name}, and {manager.title} has {seats[name]}")
-            elif name in LOAD_INDICES and name not in counted:
+            elif name in LOAD_INDICES and name not in reservable:
                 notes.append(f"rusage[{name}={usage.amount:g}] is not honoured: {manager.title} cannot reserve {name}")
-            elif name not in counted:
+            elif name not in reservable:
                 problem = f"{manager.title} does not count {name}, so it cannot be reserved for a job"
                 raise RequirementError(self._requirement.text, usage.resource.at, problem)
             elif usage.per == "host" or (usage.per == "job" and self._tile == tasks):
@@ -180,7 +179,7 @@ class Planner:
         else:
             head = f"none of {self._manager.title}'s {count} hosts will do"
         ordered = sorted(ruled_out.items(), key=lambda item: -len(item[1]))
-        told = "; ".join(f"{reason} rules out {_counted(names)}" for reason, names in ordered)
+        told = "; ".join(f"{reason} rules out {counted(names)}" for reason, names in ordered)
         return f"{head}: {told}" if told else head
 
     def _unhonoured(self, hosts: Sequence[Host]) -> list[str]:
@@ -190,7 +189,7 @@ class Planner:
             if unsure and any(each.name in _MEASURED for each in names_in(term.expression)):
                 notes.append(f"{term.text} is not honoured: only a measurement at the job's start could tell")
             elif unsure:
-                notes.append(f"{term.text} is not honoured on hosts for which it is not known: {_counted(unsure)}")
+                notes.append(f"{term.text} is not honoured on hosts for which it is not known: {counted(unsure)}")
         unknown = (each.name for each in requirement.same if hosts[0].facts.get(each.name, 0) is None)
         notes += [f"same[{name}] is not honoured: the hosts' {name} is not known" for name in unknown]
         if requirement.order:
@@ -200,7 +199,3 @@ class Planner:
 
 def _cpus(host: Host) -> int:
     return host.node.cpus - host.node.reserved_cpus
-
-
-def _counted(names: Collection[str]) -> str:
-    return f"{len(names)} ({named})" if len(named := fold(names)) <= _NAMED_UP_TO else str(len(names))

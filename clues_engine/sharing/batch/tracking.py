@@ -1,5 +1,6 @@
 """The site's batch systems, and the jobs in them."""
 
+import os
 import re
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -9,11 +10,12 @@ from importlib import import_module
 
 from clues_engine.model.errors import CluesError, InputError, SchedulerError
 from clues_engine.model.sharing import Directory
-from clues_engine.sharing.batch.manager import Manager, caller
+from clues_engine.sharing.batch.manager import Manager
 from clues_engine.sharing.batch.results import BatchJob
+from clues_engine.store.files import user_name
 
 _CLASSES = {"slurm": "Slurm", "sge": "GridEngine", "pbspro": "PbsPro", "torque": "Torque", "lsf": "Lsf"}
-_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.5, 10
+FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.5, 10
 _IDS_AT_ONCE = 2000
 
 
@@ -48,7 +50,7 @@ class Systems:
         return {manager: list(each) for manager, each in found.items()}
 
     def _unfinished(self, *, all_users: bool) -> list[BatchJob]:
-        user = None if all_users else caller()
+        user = None if all_users else user_name(os.geteuid())
         return [
             self._public(manager, job)
             for manager in self.managers.values()
@@ -67,13 +69,13 @@ class Systems:
     def _await(self, manager: Manager, ids: Sequence[str]) -> list[BatchJob]:
         """An end is kept once it is seen, since the manager may forget it while other jobs run."""
         ended: dict[str, list[BatchJob]] = {}
-        seen_at, pause_s = dict.fromkeys(ids, time.monotonic()), _FIRST_PAUSE_S
+        seen_at, pause_s = dict.fromkeys(ids, time.monotonic()), FIRST_PAUSE_S
         tell = cache(self._on_note)  # each thing once
         while True:
             try:
                 found = _by_id(manager, [each for each in ids if each not in ended])
             except SchedulerError as error:
-                if pause_s == _FIRST_PAUSE_S:
+                if pause_s == FIRST_PAUSE_S:
                     raise
                 found = {}
                 tell(f"still waiting, though {manager.title} does not answer: {error}")
@@ -89,7 +91,7 @@ class Systems:
             if len(ended) == len(ids):
                 return [job for each in ids for job in ended[each]]
             time.sleep(pause_s)
-            pause_s = min(_LONGEST_PAUSE_S, pause_s * 1.3)
+            pause_s = min(LONGEST_PAUSE_S, pause_s * 1.3)
 
     def cancel(self, ids: str | Iterable[str]) -> None:
         refusals = []

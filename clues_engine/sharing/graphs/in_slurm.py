@@ -15,14 +15,13 @@ from clues_engine.placement.graphs.graph import Task
 from clues_engine.placement.parser import parse
 from clues_engine.sharing.batch.results import BatchJob
 from clues_engine.sharing.batch.submitting import order_of, submit
-from clues_engine.sharing.batch.tracking import Systems
+from clues_engine.sharing.batch.tracking import FIRST_PAUSE_S, LONGEST_PAUSE_S, Systems
 from clues_engine.sharing.graphs.journal import Attempt
 from clues_engine.sharing.graphs.progress import Progress
 from clues_engine.sharing.placer import NoHostError
 from clues_engine.sharing.running import command_of
 from clues_engine.sharing.view import View
 
-_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.5, 10
 _CANCEL_S = 120
 
 
@@ -30,13 +29,8 @@ class InSlurm:
     def __init__(
         self, view: View, progress: Progress, environment: Mapping[str, str], queue: str | None, stop: threading.Event
     ) -> None:
-        self._view, self._progress, self._environment, self._queue, self._stop = (
-            view,
-            progress,
-            environment,
-            queue,
-            stop,
-        )
+        self._view, self._progress, self._environment = view, progress, environment
+        self._queue, self._stop = queue, stop
         self._note = cache(progress.tell)  # each thing once
         self._systems = Systems(view.around.directory, SLURM, self._note)
         self._names = {node: e.name for e in view.around.directory.members for of, node in e.nodes if of == SLURM}
@@ -48,7 +42,7 @@ class InSlurm:
 
     def run(self, order: Sequence[str], hosts: Mapping[str, frozenset[str] | None], at_once: int) -> None:
         """``order`` has each task after its parents. ``hosts`` are those that it is limited to."""
-        progress, pause_s = self._progress, _FIRST_PAUSE_S
+        progress, pause_s = self._progress, FIRST_PAUSE_S
         self._adopt()
         self._cancel([task for task, each in self._jobs.items() if not progress.is_current(each)])
         if self._jobs:
@@ -69,7 +63,7 @@ class InSlurm:
                 self._look()
             except SchedulerError as error:
                 self._note(f"still waiting, though Slurm does not answer: {error}")
-            pause_s = _FIRST_PAUSE_S if self._has_news else min(_LONGEST_PAUSE_S, pause_s * 1.2)
+            pause_s = FIRST_PAUSE_S if self._has_news else min(LONGEST_PAUSE_S, pause_s * 1.2)
         self._cancel(list(self._jobs))
 
     def _adopt(self) -> None:
@@ -172,7 +166,7 @@ class InSlurm:
         while alive := [job.id for job in self._found(tasks).values() if not _is_over(job)]:
             if time.monotonic() > until:
                 raise CluesError(f"Slurm has not ended the jobs {', '.join(alive)}; see `clues jobs`")
-            time.sleep(_FIRST_PAUSE_S if is_asked else 0)
+            time.sleep(FIRST_PAUSE_S if is_asked else 0)
             # One that has just ended is refused.
             with suppress(CluesError):
                 self._systems.cancel(alive[::-1])

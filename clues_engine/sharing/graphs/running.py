@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from clues_engine.model.errors import InputError
-from clues_engine.model.nodeset import fold
 from clues_engine.model.scheduler import SLURM
 from clues_engine.model.sharing import Member
 from clues_engine.placement.graphs.graph import Graph
@@ -20,11 +19,12 @@ from clues_engine.sharing.graphs.planning import Method, Tell, problem_of, serve
 from clues_engine.sharing.graphs.progress import Progress, check_commands
 from clues_engine.sharing.graphs.strays import Strays
 from clues_engine.sharing.graphs.worker import Worker
+from clues_engine.sharing.placer import PROBED_WHOLE
+from clues_engine.sharing.running import warn_of_sleepers
 from clues_engine.sharing.scout import THOROUGH_S
 from clues_engine.sharing.view import View
 
 _ON_HOSTS_AT_ONCE, _IN_SLURM_AT_ONCE = 64, 500
-_PROBED_WHOLE = 64
 
 
 class Run(NamedTuple):
@@ -69,12 +69,11 @@ class Run(NamedTuple):
         view = self.view
         view.refresh()
         awake = [each for each in listing.reachable(view, members) if each.name not in view.standings]
-        if len(awake) <= _PROBED_WHOLE:
+        if len(awake) <= PROBED_WHOLE:
             view.scout.probe(awake, THOROUGH_S)
         else:
             view.scout.search(awake, lambda each: view.seen(each).is_idle(), time_s=view.settings.search_time_s)
-        if not view.around.desk and (sleepers := [each.name for each in members if each.may_sleep]):
-            self.tell(f"no controller was found to keep {fold(sleepers)} awake; see clues_public_dir")
+        warn_of_sleepers(view, members, self.tell)
         problem = problem_of(view, [progress.remainder(self.graph.name)], members, "live", self.tell)
         worker = Worker(view.around, self.environment, self.stop)
         schedule = self.method.schedule(problem)

@@ -1,6 +1,5 @@
 """Getting make ready to start."""
 
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
@@ -9,8 +8,7 @@ import msgspec
 
 from clues_engine.model.errors import InputError
 from clues_engine.model.sharing import Claim, Member
-from clues_engine.placement.choice import Ask, choose
-from clues_engine.placement.hosts import Bookings
+from clues_engine.placement.choice import NO_BOOKINGS, Ask, choose
 from clues_engine.sharing.launch import Launch, find_program, private_folder
 from clues_engine.sharing.making.arguments import runs_no_recipes
 from clues_engine.sharing.making.recipe import Plan
@@ -69,5 +67,5 @@ def _check(view: View, ask: Ask, members: list[Member], tell: Callable[[str], No
     """That some host qualifies. One that sleeps is left asleep, as there may be nothing to make."""
     view.refresh()
     hosts = [view.seen(each, may_wake=True) for each in members]
-    if not isinstance(choose(ask, hosts, view.licences, Bookings((), time.time())), Claim):
+    if not isinstance(choose(ask, hosts, view.licences, NO_BOOKINGS), Claim):
         Placer(view, ask, members, tell).place(None, waits=False, timeout_s=timeout_s).holding.close()

@@ -117,10 +117,8 @@ def slurms_word(node: str, program: str, conf: str | None) -> str | None:
     """An allocation has no process here until it starts a step, and a drain has none at all."""
     import subprocess
 
-    argv, environment = (
-        [program, "--all", "show", "node", node],
-        {**os.environ, **({"SLURM_CONF": conf} if conf else {})},
-    )
+    argv = [program, "--all", "show", "node", node]
+    environment = {**os.environ, **({"SLURM_CONF": conf} if conf else {})}
     try:
         said = subprocess.run(argv, env=environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=3).stdout
     except (OSError, subprocess.TimeoutExpired):

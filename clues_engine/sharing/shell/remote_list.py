@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from clues_engine.lrms.output import Output
 from clues_engine.model.errors import InputError
+from clues_engine.sharing.user_files import lines_of
 from clues_engine.sharing.view import View
 
 _NAME = re.compile(r"\w[\w.+-]*", re.ASCII)
@@ -38,7 +38,7 @@ def commands(view: View, path: Path, tell: Callable[[str], None], *, must_exist:
         except InputError as error:
             tell(f"warning: {name} in the site's clues_remote_commands is left out: {error}")
     is_local = False
-    for number, whole in enumerate(_lines(path, must_exist=must_exist), 1):
+    for number, whole in enumerate(lines_of(path) if must_exist or os.path.lexists(path) else (), 1):
         line = _COMMENT.sub("", whole).strip()
         if section := _SECTION.fullmatch(line):
             is_local = (section[1].lower(), section[2].lower()) == ("begin", "local")
@@ -56,15 +56,6 @@ def commands(view: View, path: Path, tell: Callable[[str], None], *, must_exist:
                 raise
             listed[name] = requirement
     return listed
-
-
-def _lines(path: Path, *, must_exist: bool) -> list[str]:
-    try:
-        return Output(str(path), path.read_bytes()).text().splitlines()
-    except OSError as error:
-        if must_exist or os.path.lexists(path):
-            raise InputError(f"cannot read {path}: {error.strerror}") from None
-        return []
 
 
 def _check(view: View, name: str, requirement: str) -> None:

@@ -13,7 +13,7 @@ from clues_engine.cli import main
 from clues_engine.model.hours import WEEK_MINUTES, Window
 from clues_engine.model.lending import Lending
 from clues_engine.model.sharing import Aim, Claim, Hold, Standing
-from clues_engine.sharing import InputError, NoHostError
+from clues_engine.sharing import InputError, Network, NoHostError
 from tests.integration.sharing.local import eventually, member
 
 ASLEEP = (Standing.ASLEEP, "it is asleep")
@@ -50,6 +50,19 @@ def test_hosts_and_load_have_the_columns_of_lshosts_and_lsload(site, clues, fake
     tmp = os.statvfs("/tmp")
     assert found["name"] == "a" and found["tmp"] == pytest.approx(tmp.f_bavail * tmp.f_frsize / 2**20, rel=0.2)
     assert clues("load", "-I", "mem:cpu", "-n", "1")[1].split()[:5] == ["HOST_NAME", "status", "mem", "r1m", "a"]
+
+
+def test_load_is_ordered_by_its_indices_unless_the_requirement_has_an_order(site, clues, monkeypatch):
+    asked = []
+    monkeypatch.setattr(Network, "load", lambda _, requirement, **__: asked.append(requirement) or [])
+    for requirement in ("recorder", "order[ut]"):
+        clues("load", "-I", "mem", "-R", requirement)
+    assert asked == ["recorder order[mem]", "order[ut]"]
+
+
+def test_matrix_that_is_not_utf8_only_costs_probes(site):
+    (site.desk.path / "matrix.json").write_bytes(b'{"stopped_at": "\xff"}')
+    assert where(site) in ("a", "b")
 
 
 def test_bad_input_is_refused_with_its_place_or_the_nearest_name(site, clues):

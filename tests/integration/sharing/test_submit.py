@@ -14,8 +14,8 @@ from msgspec.structs import replace
 from clues_engine.cli import clues
 from clues_engine.model.sharing import Reading, SharingSettings
 from clues_engine.sharing import CluesError, InputError, NoHostError
-from clues_engine.sharing.batch.manager import caller
 from clues_engine.sharing.matrix import Matrix
+from clues_engine.store.files import user_name
 from tests.contract.cluster import Refused, Task
 from tests.contract.doubles.pbspro import document
 from tests.integration.sharing.batch import RESOURCES, install
@@ -164,7 +164,10 @@ def test_script_hands_on_any_arguments_and_variables_and_holds_no_directive(site
 
 def _pbspro(*jobs):
     return document(
-        Jobs={f"{number}.head": job | {"Job_Owner": f"{caller()}@head"} for number, job in enumerate(jobs, 1)}
+        Jobs={
+            f"{number}.head": job | {"Job_Owner": f"{user_name(os.geteuid())}@head"}
+            for number, job in enumerate(jobs, 1)
+        }
     )
 
 
@@ -281,6 +284,15 @@ def test_wait_outlasts_a_silent_manager_and_exits_as_the_job_does(on, monkeypatc
     assert clues.main(["submit", "-J", "x", "--wait", "work"], standalone_mode=False) == status
     said = capsys.readouterr()
     assert said.out == "1.head\n" and "still waiting" in said.err
+
+
+def test_json_has_the_id_of_a_job_whose_directory_is_not_utf8(site, on, monkeypatch, capsys):
+    on("slurm").replies["sbatch"] = "7\n"
+    (folder := site.folder / os.fsdecode(b"caf\xe9")).mkdir()
+    monkeypatch.chdir(folder)
+    assert clues.main(["submit", "--json", "work"], standalone_mode=False) == 0
+    sent = json.loads(capsys.readouterr().out)
+    assert sent["id"] == "7" and f"--chdir={site.folder}/caf\N{REPLACEMENT CHARACTER}" in sent["argv"]
 
 
 def test_managers_refusal_of_a_job_is_quoted(site, on):

@@ -160,7 +160,7 @@ def test_power_model_takes_units(saved):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("idle_watts", "idle_wats", "line 2: 'idle_wats' is unknown; use idle_watts"),
+        ("idle_watts", "idle_wats", "line 2: 'idle_wats' is unknown; did you mean idle_watts"),
         ("95 W", "-95", "line 2: idle_watts is '-95'"),
         ("95 W", "[1, 2]", "line 2: idle_watts holds several values"),
         ("95 W", "950", r"line 2: idle_watts \(950\) is above busy_watts"),
