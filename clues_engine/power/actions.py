@@ -1,4 +1,4 @@
-"""From what a decision wishes to what a pass really does."""
+"""From what a decision intends to what a pass really does."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,7 +15,7 @@ from clues_engine.power.upkeep import Chore
 from clues_engine.power.view import View
 
 
-class Wishes(Struct, frozen=True, kw_only=True):
+class Intent(Struct, frozen=True, kw_only=True):
     """Each node with its cause, those in a dry run included."""
 
     wake: dict[str, str]
@@ -26,26 +26,26 @@ class Wishes(Struct, frozen=True, kw_only=True):
 
 
 def to_actions(
-    wishes: Wishes, pools: Mapping[str, list[View]], context: vetoes.Context, metered_at: float | None
+    intent: Intent, pools: Mapping[str, list[View]], context: vetoes.Context, metered_at: float | None
 ) -> Actions:
     views = {view.host.name: view for pool in pools.values() for view in pool if not view.host.dry_run}
 
     def for_real(causes: Mapping[str, str]) -> dict[str, str]:
         return {name: cause for name, cause in causes.items() if name in views}
 
-    upkeep: dict[str, Any] = {chore.name.lower(): for_real(causes) for chore, causes in wishes.upkeep.items()}
+    upkeep: dict[str, Any] = {chore.name.lower(): for_real(causes) for chore, causes in intent.upkeep.items()}
     if release := _releases(views, context):
         # Every second of the delay is bandwidth, so whatever needs Ansible waits for the next pass.
         return Actions(release=release, wind_down=upkeep.get("wind_down", {}))
-    wake = for_real(wishes.wake)
+    wake = for_real(intent.wake)
     through_slurm = {name for name in wake if views[name].is_woken_by_slurm()}
     checked = (views[name] for name in upkeep.get("check", ()))
     actions = Actions(
         wake={name: cause for name, cause in wake.items() if name not in through_slurm},
         power_up={name: cause for name, cause in wake.items() if name in through_slurm},
-        sleep=for_real(wishes.sleep),
-        open=for_real(wishes.open),
-        together=tuple(names for names in wishes.together if len(names) > 1),
+        sleep=for_real(intent.sleep),
+        open=for_real(intent.open),
+        together=tuple(names for names in intent.together if len(names) > 1),
         lend={view.host.name: view.window.end for view in checked if view.window and view.is_lent},
         **upkeep,
     )

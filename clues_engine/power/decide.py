@@ -12,7 +12,7 @@ from clues_engine.model.site import Power, Site
 from clues_engine.model.state import Control, Mode, Phase, State
 from clues_engine.model.units import format_duration
 from clues_engine.power import explain, lending, runs, vetoes
-from clues_engine.power.actions import Wishes, to_actions
+from clues_engine.power.actions import Intent, to_actions
 from clues_engine.power.capacity import Tier
 from clues_engine.power.consolidation import node_to_empty
 from clues_engine.power.draw import Headroom
@@ -241,10 +241,10 @@ class _Decision:
             if (fate := fates[name]).reason in (Reason.IDLE, Reason.NOT_IDLE_LONG_ENOUGH, Reason.NOT_NEEDED):
                 fates[name] = Fate(fate.reason, f"{fate.detail}; {note}".removeprefix("; "))
 
-        wishes = Wishes(
+        intent = Intent(
             wake=self._wake, sleep=self._sleep, open=self._open, together=self._together, upkeep=self._upkeep
         )
-        actions = to_actions(wishes, self._pools, self._context, self._state.metered_at)
+        actions = to_actions(intent, self._pools, self._context, self._state.metered_at)
         actions = replace(actions, wake=actions.wake | unseen)
         if not (actions.nodes() or self._snapshot.blind):
             actions = Actions(empty=self._to_empty())

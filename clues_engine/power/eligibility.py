@@ -182,6 +182,11 @@ def _whatever_the_order(counts: tuple[tuple[int, int], ...]) -> tuple[tuple[int,
     return tuple(sure)
 
 
+def arrival(job: Job) -> tuple[float, int, str]:
+    """How Slurm orders jobs of one priority."""
+    return job.submit_at or 0, len(job.id), job.id
+
+
 def queue_order(job: Job) -> tuple[int, int, str]:
     """By priority, and then as they arrived: a scheduler's job numbers only grow."""
     return -job.priority, len(job.id), job.id

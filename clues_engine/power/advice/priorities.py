@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from clues_engine.model.advice import Dial
-from clues_engine.power.advice.waiting import Waiting, arrival
+from clues_engine.power.advice.waiting import Waiting
+from clues_engine.power.eligibility import arrival
 
 _TOP_PRIORITY = 0xFFFFFFFD
 # The multifactor plugin shows 0 as 1, so a step of one may change nothing.

@@ -13,7 +13,7 @@ from clues_engine.model.job import Job, JobState
 from clues_engine.model.site import SiteSettings
 from clues_engine.power import fit
 from clues_engine.power.advice.fleet import Fleet
-from clues_engine.power.eligibility import Eligibility, Options
+from clues_engine.power.eligibility import Eligibility, Options, arrival
 
 _UNKNOWN = Details(dials={})
 
@@ -63,11 +63,6 @@ def waiting(snapshot: Snapshot, queue: Queue, fleet: Fleet, settings: SiteSettin
 def may_slow(queue: Queue, settings: SiteSettings) -> bool:
     """We do not read limits on TRES minutes, and one would end a job that we had slowed."""
     return settings.advice_despite_limits or not queue.enforces_limits
-
-
-def arrival(job: Job) -> tuple[float, int, str]:
-    """How Slurm orders jobs of one priority."""
-    return job.submit_at or 0, len(job.id), job.id
 
 
 def _place(options: Options, fleet: Fleet, most_s: float) -> Place | None:

@@ -11,6 +11,7 @@ from clues_engine.model.reasons import JobReason
 from clues_engine.model.state import Pages
 from clues_engine.model.units import format_duration
 from clues_engine.power.capacity import Tier
+from clues_engine.power.eligibility import arrival
 from clues_engine.power.forecast.policy import Forecast
 from clues_engine.power.forecast.storage import changed_pages, read_pages
 from clues_engine.power.policy import Advice, PoolLoad
@@ -110,9 +111,9 @@ class _PoolQueue:
         is_first = last_at is None
         last_at = now - _FIRST_LOOK_BACK_S if last_at is None else last_at
         brief = [each for each in self._ended if each[0].id not in known and (each[0].start_at or 0) > last_at - 1]
-        started = sorted(started + brief[-_MAX_NEWS:], key=lambda each: (each[0].start_at or 0, *_turn(each[0])))
+        started = sorted(started + brief[-_MAX_NEWS:], key=lambda each: (each[0].start_at or 0, *arrival(each[0])))
         seen = (*(job for job, _ in started), *self.pending)
-        for job in sorted((job for job in seen if last_at < (job.submit_at or 0) <= now), key=_turn)[:_MAX_NEWS]:
+        for job in sorted((job for job in seen if last_at < (job.submit_at or 0) <= now), key=arrival)[:_MAX_NEWS]:
             policy.job_submitted(now, self.width(job))
         for job, nodes in started:
             is_brief = job.id not in self._running
@@ -128,7 +129,3 @@ class _PoolQueue:
         for job_id, delay_s in waits.delays.items():
             if self._steers and job_id in known:
                 policy.job_delayed(now, delay_s)
-
-
-def _turn(job: Job) -> tuple[float, int, str]:
-    return job.submit_at or 0, len(job.id), job.id

@@ -10,7 +10,8 @@ from clues_engine.model.job import FeatureChoice, Wait
 from clues_engine.power.advice import steering
 from clues_engine.power.advice.fleet import Fleet
 from clues_engine.power.advice.priorities import bands, priorities
-from clues_engine.power.advice.waiting import arrival, waiting
+from clues_engine.power.advice.waiting import waiting
+from clues_engine.power.eligibility import arrival
 from tests.unit.advice.cluster import MEMORY_BOUND, NOW, Cluster, site
 from tests.unit.slurm import samples
 

@@ -243,5 +243,6 @@ def test_node_cannot_be_stopped_without_having_been_closed():
 @pytest.mark.parametrize("half_open", [True, False])
 def test_node_that_one_manager_has_in_service_is_opened_in_the_other_without_a_second_boot(half_open):
     found = plan([asleep("n1", half_open=half_open)])
-    heard = plan([closed("n1", half_open=half_open)], state=State(records=found.records), at=NOW + 30)
+    woken, _ = move("n1", found.records["n1"], Event.WAKE, NOW)
+    heard = plan([closed("n1", half_open=half_open)], state=State(records={"n1": woken}), at=NOW + 30)
     assert heard.open == (("n1",) if half_open else ())
