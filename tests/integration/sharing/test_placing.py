@@ -214,3 +214,15 @@ def test_big_site_is_searched_and_later_runs_draw_on_the_matrix(site, fake_ssh, 
         stack.enter_context(pytest.MonkeyPatch.context()).setenv("XDG_CACHE_HOME", str(tmp_path / "someone else"))
         assert where(site) in found.idle
     assert len(fake_ssh.read_text().splitlines()) == 1
+
+
+def test_host_file_is_read_as_windows_writes_it_and_a_missing_one_is_named(site):
+    (site.folder / "hosts").write_text("# the second\r\nb\r\n", encoding="utf-16")
+    assert b"running on b" in site.clues("run", "-v", "-f", "hosts", "true").stderr
+    missing = site.clues("run", "-f", "gone", "true")
+    assert missing.returncode == 2 and b"cannot read gone" in missing.stderr
+
+
+def test_command_that_no_host_will_take_falls_back_to_this_one(site):
+    assert site.clues("run", "-l", "-R", "ncpus>64", "sh", "-c", "exit 7").returncode == 7
+    assert site.clues("run", "-l", "-R", "ncpus>64", "./gone").returncode == 127
