@@ -23,18 +23,16 @@ if TYPE_CHECKING:
     from clues_engine.power.advice.counsel import Counsel
 
 _SHOWN = 100
+_LIMITS = (
+    "Slurm enforces limits, so no job is slowed; if none is on TRES minutes or GrpWall, set clues_advice_despite_limits"
+)
 _NO_PROLOG = "slurm.conf has no Prolog, so every job runs at full speed; see `clues frequency setup`"
 
 
 @click.command()
 @options.source
 @options.as_json
-@click.option(
-    "--from",
-    "saved",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="Advise on a folder that `clues capture` wrote, touching no store or scheduler.",
-)
+@options.saved("Advise on a folder that `clues capture` wrote, touching no store or scheduler.")
 @mixed.steps
 @mixed.slowdown_limit
 @click.option("--apply", "applies", is_flag=True, help="Carry the advice out, by changing waiting jobs.")
@@ -52,6 +50,7 @@ def advise(
     shows_all: bool,
 ) -> int:
     """Show the order, nodes and CPU frequency at which Slurm's waiting jobs would use the least energy."""
+    from clues_engine.power.advice.waiting import may_slow
     from clues_engine.report import advice as report
 
     if sum((bool(saved), applies, undo)) > 1:
@@ -68,6 +67,8 @@ def advise(
     warnings = list(report.warnings(found))
     if chosen.frequency and not queue.has_prolog and any(host.frequencies for host in site.hosts):
         warnings.append(_NO_PROLOG)
+    if (chosen.frequency or chosen.mapping) and not may_slow(queue, site.settings):
+        warnings.append(_LIMITS)
     if as_json:
         say_json(report.as_json(found) | {"warnings": warnings} | (asdict(outcome) if outcome else {}))
     elif found.lines:
