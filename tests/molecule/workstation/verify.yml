@@ -8,7 +8,7 @@
         set -e
         test -x /usr/local/bin/clues-checkpoint
         grep -x 'KillExcludeUsers=root energy' /etc/systemd/logind.conf.d/clues.conf
-        sudo -l -U energy /usr/local/bin/clues-checkpoint guard
+        sudo -l -U energy /usr/local/bin/clues-checkpoint "guard"
         ! pgrep -f 'clues-checkpoint [g]uard'
 
     - name: Remove it
