@@ -28,23 +28,32 @@ awx_job_templates:
     playbook: playbooks/status.yml
   - name: CLUES wake
     playbook: playbooks/wake.yml
-    survey: &order
-      - variable: order_nodes
+    survey:
+      - &nodes
+        variable: order_nodes
         question_name: Nodes
         question_description: Such as n[01-04,07]
         type: text
         required: true
         min: 1
         max: 1024
-      - variable: order_wait
+      - &wait
+        variable: order_wait
         question_name: Wait until they have got there
         type: multiplechoice
         choices: ["yes", "no"]
         default: "yes"
         required: true
+      - variable: order_force
+        question_name: Also switch on nodes that someone else closed
+        question_description: They stay closed
+        type: multiplechoice
+        choices: ["yes", "no"]
+        default: "no"
+        required: true
   - name: CLUES sleep
     playbook: playbooks/sleep.yml
-    survey: *order
+    survey: [*nodes, *wait]
   - name: CLUES release
     playbook: playbooks/release.yml
     survey:

@@ -60,7 +60,10 @@ def poweroff(source: Source, check: bool, as_json: bool, nodes: tuple[str, ...],
 @options.check
 @options.as_json
 def restore(source: Source, check: bool, as_json: bool) -> int:
-    """Stop all sleeping, then wake and open every node that is ours, as before an uninstall."""
+    """Stop all sleeping, then wake and open every node that is ours, as before an uninstall.
+
+    With --limit, those nodes are disabled instead, and the others sleep as before.
+    """
     from clues_engine.control.orders import Order
 
     loaded = cache.load(source)
@@ -69,7 +72,7 @@ def restore(source: Source, check: bool, as_json: bool) -> int:
 
 
 def _switch(source: Source, site: Site, order: "Order", check: bool, as_json: bool) -> int:
-    from clues_engine.control import orders, runner
+    from clues_engine.control import orders, restoring, runner
     from clues_engine.store.store import Store
 
     store = Store.find(site.settings.state_url)
@@ -79,8 +82,9 @@ def _switch(source: Source, site: Site, order: "Order", check: bool, as_json: bo
         store = Store.create(site.settings.state_url)
         warn([f"made a new store at {store.name}; if cron uses another, set clues_state_url"])
     if order.only_ours:
-        orders.stop_sleeping(store)
-    total = _undo_advice(site, store, as_json) if order.only_ours and source.limit is None else Result()
+        restoring.keep_awake(site, store, order.names)
+    is_whole_restore = order.only_ours and restoring.is_whole(site, order.names)
+    total = _undo_advice(site, store, as_json) if is_whole_restore else Result()
     for each in orders.carry_out(site, order, lambda work: runner.act(source, work)):
         result = each.done.result
         errors = each.errors()
@@ -96,7 +100,7 @@ def _switch(source: Source, site: Site, order: "Order", check: bool, as_json: bo
         complain(*errors)
     if order.only_ours:
         warn(text for text in plan.warnings if "poweron --force" in text)
-        for problem in orders.left_out(plan) if source.limit is None else ():
+        for problem in orders.left_out(plan) if is_whole_restore else ():
             total = replace(total, errors=(*total.errors, problem), exit_code=max(1, total.exit_code))
             complain(problem)
     if as_json:
@@ -105,7 +109,7 @@ def _switch(source: Source, site: Site, order: "Order", check: bool, as_json: bo
         say(
             [
                 ("" if total.errors else f"{fold(order.names)}: none is left asleep or closed by us; ")
-                + "nothing will sleep until `clues resume`"
+                + restoring.until_when(site, order.names)
             ]
         )
     elif not (total.woken or total.slept or total.opened or total.errors):
@@ -210,13 +214,16 @@ def pause(source: Source, as_json: bool, reason: str) -> None:
 
 @click.command()
 @options.source
+@options.limit
 @options.as_json
 def resume(source: Source, as_json: bool) -> None:
     """Carry on after `pause`, `restore` or too many failed boots."""
-    from clues_engine.control.orders import set_mode
+    from clues_engine.control import restoring
+    from clues_engine.store.store import Store
 
-    set_mode(_store_and_names(source)[0], Mode.RUNNING, "resume")
-    _tell(as_json, {"mode": Mode.RUNNING}, "resumed")
+    loaded = cache.load(source)
+    enabled = restoring.resume(loaded.site, Store.require(loaded.site.settings.state_url), loaded.limit)
+    _tell(as_json, {"mode": Mode.RUNNING}, f"resumed, and enabled {fold(enabled)}" if enabled else "resumed")
 
 
 COMMANDS = (poweron, poweroff, restore, disable, enable, resetstate, pause, resume)

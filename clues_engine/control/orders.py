@@ -5,6 +5,7 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TypeVar
 
 from msgspec import Struct
@@ -78,8 +79,7 @@ def set_disabled(store: Store, names: Collection[str], disabled: bool, note: str
 
 
 def forget_failures(store: Store, names: Collection[str]) -> None:
-    token = when_free(lambda: store.acquire(os.getpid()))
-    try:
+    with leased(store) as token:
         known = {name: record for name, record in store.state().records.items() if name in names}
         records = {
             name: replace(
@@ -90,15 +90,20 @@ def forget_failures(store: Store, names: Collection[str]) -> None:
         store.save(
             token, records, [Entry(at=time.time(), node=name, event="resetstate", cause=_operator()) for name in names]
         )
-    finally:
-        store.release(token)
 
 
 def replace_learned(store: Store, learned: Mapping[str, Pages]) -> None:
-    token = when_free(lambda: store.acquire(os.getpid()))
-    try:
+    with leased(store) as token:
         entries = [Entry(at=time.time(), node=None, event="prime", cause=_operator(), output=pool) for pool in learned]
         store.save(token, {}, entries, learned=learned)
+
+
+@contextmanager
+def leased(store: Store) -> Iterator[str]:
+    """For a change between passes. It yields the lease's token."""
+    token = when_free(lambda: store.acquire(os.getpid()))
+    try:
+        yield token
     finally:
         store.release(token)
 
@@ -135,12 +140,6 @@ class Round(Struct, frozen=True):
         for name, text in self.refused.items():
             nodes[text].append(name)
         return [*self.done.result.errors, *(f"{nodeset.fold(names)}: {text}" for text, names in nodes.items())]
-
-
-def stop_sleeping(store: Store) -> None:
-    """How a restore begins. A pause stays one."""
-    if store.state().control.mode is Mode.RUNNING:
-        set_mode(store, Mode.NO_SLEEP, "restore", "clues restore")
 
 
 def left_out(plan: Plan) -> list[str]:

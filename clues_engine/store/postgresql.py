@@ -58,7 +58,7 @@ class PostgreSQL(Database):
         for table in ours.tables.values():
             target.execute(table.delete())
             for rows in source.execute(table.select().execution_options(yield_per=10_000)).mappings().partitions():
-                target.execute(table.insert(), rows)
+                target.execute(table.insert(), list(map(dict, rows)))
 
     def now(self, connection: Connection) -> float:
         return float(connection.exec_driver_sql("SELECT extract(epoch FROM clock_timestamp())").scalar_one())

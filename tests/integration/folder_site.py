@@ -39,8 +39,8 @@ class FolderSite:
             json.dumps({"clues_nodes": {"hosts": dict.fromkeys(self.names), "vars": self.settings}})
         )
 
-    def python(self, *argv):
-        environment = os.environ | {"XDG_CACHE_HOME": str(self.folder / "cache")}
+    def python(self, *argv, **variables):
+        environment = os.environ | {"XDG_CACHE_HOME": str(self.folder / "cache")} | variables
         return subprocess.run(
             [sys.executable, "-m", *map(str, argv)],
             env=environment,
@@ -57,3 +57,15 @@ class FolderSite:
 
     def having(self, file):
         return {name for name in self.names if (self.folder / "nodes" / name / file).exists()}
+
+
+def play(site, name, *args, fails=None):
+    """What the playbook gave to set_stats. ``fails`` are words of the cause with which it must fail."""
+    argv = ("ansible.cli.playbook", "-i", site.inventory, CHECKOUT / f"playbooks/{name}.yml", *args)
+    done = site.python(*argv, ANSIBLE_SHOW_CUSTOM_STATS="true")
+    assert bool(done.returncode) == bool(fails) and (fails or "") in done.stdout, done.stdout + done.stderr
+    if name == "site":
+        return None
+    summary = json.loads(done.stdout.partition("RUN: ")[2])["clues"]
+    assert (fails or "") in "".join(summary["errors"]) and "lines" in summary
+    return summary

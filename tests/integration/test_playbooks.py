@@ -1,26 +1,14 @@
 """The operator's playbooks, on the example connector's queue."""
 
-import json
-
 import pytest
 
-from tests.integration.folder_site import CHECKOUT, FolderSite
+from tests.integration.folder_site import FolderSite, play
 from tests.support import slow
 
 
 @pytest.fixture
-def site(tmp_path, monkeypatch):
-    monkeypatch.setenv("ANSIBLE_SHOW_CUSTOM_STATS", "true")
+def site(tmp_path):
     return FolderSite(tmp_path, clues_idle_time="1h")
-
-
-def play(site, name, *args, fails=None):
-    """What the playbook gave to set_stats."""
-    done = site.python("ansible.cli.playbook", "-i", site.inventory, CHECKOUT / f"playbooks/{name}.yml", *args)
-    assert bool(done.returncode) == bool(fails), done.stdout + done.stderr
-    assert (fails or "") in done.stdout
-    stats = done.stdout.partition("RUN: ")[2]
-    return json.loads(stats)["clues"] if stats else None
 
 
 def test_node_that_is_ordered_to_sleep_is_brought_back_by_restore(site):
@@ -51,7 +39,12 @@ def test_check_mode_says_what_would_be_done_and_touches_nothing(site):
         ("sleep", ["--limit=n1", "-e", "order_nodes=n2"], "outside --limit"),
         ("sleep", ["--limit=n1", "-e", "order_wait=soon"], "order_wait cannot be 'soon'"),
         ("report", ["-e", "report_since=lately"], "report_since cannot be 'lately'"),
-        ("resume", ["--limit=n1"], "for the whole site"),
+        ("resume", [], "there is no store"),
+        ("sleep", ["--limit=n1", "-e", "order_force=yes"], "for wake alone"),
+        ("wake", ["-e", '{"order_nodes": "{{ nodes }}"}'], "order_nodes cannot be rendered"),
+        ("restore", ["-e", "order_nodes=n1"], "choose its nodes with --limit"),
+        ("release", [], "none of these hosts is a workstation"),
+        ("status", ["-i", "head,", "--limit=head"], "chooses no host of the group clues_nodes"),
     ],
 )
 def test_bad_order_is_refused_with_its_cause(site, name, args, words):
@@ -89,7 +82,22 @@ def test_restore_takes_as_many_rounds_as_boot_limits_and_health_checks_need(site
     assert "<svg" in (site.folder / "page.html").read_text()
 
 
-def test_removal_stops_at_a_controller_that_is_no_host(tmp_path):
-    site, options = FolderSite(tmp_path), ("--check", "-e", "site_state=absent site_controller=haed")
-    done = site.python("ansible.cli.playbook", "-i", site.inventory, CHECKOUT / "playbooks/site.yml", *options)
-    assert done.returncode and "haed, which names no host" in done.stdout and "Apply its role" not in done.stdout
+@slow
+def test_forced_wake_switches_on_a_node_that_someone_else_closed_and_leaves_it_closed(site):
+    (site.folder / "nodes/n1/alive").unlink()
+    (site.folder / "nodes/n1/closed").write_text("PSU swap")
+    play(site, "wake", "--limit=n1", fails="PSU swap")
+    assert play(site, "wake", "--limit=n1", "-e", "order_force=yes")["woken"] == ["n1"]
+    assert site.having("alive") == {"n1", "n2"} and site.having("closed") == {"n1"}
+
+
+@slow
+def test_restore_with_a_limit_holds_only_its_nodes_until_resume(site):
+    site.configure(clues_idle_time=0)
+    assert "n1 will stay disabled" in play(site, "restore", "--limit=n1", "--check")["lines"][-1]
+    play(site, "restore", "--limit=n1")
+    assert play(site, "reconcile")["slept"] == ["n2"]
+    assert play(site, "resume", "--limit=n2")["lines"] == []
+    assert play(site, "resume", "--limit=n1", "--check")["lines"] == ["would resume, and enable n1"]
+    assert play(site, "resume", "--limit=n1")["lines"] == ["resumed, and enabled n1"]
+    assert play(site, "reconcile")["slept"] == ["n1"]

@@ -1,4 +1,4 @@
-"""The public names that the commands print: JSON keys, CSV columns, the log's keys and metrics.
+"""The public names that the commands print: JSON keys, CSV columns, the log's keys, metrics and playbooks' summaries.
 
 The commands really run, in this process, on a stand-in for Slurm. Only where one would log in to nodes is the
 result of that work given to it, made of the product's own types.
@@ -12,6 +12,7 @@ from unittest.mock import Mock, patch
 
 from ansible_collections.clues.energy.plugins.module_utils.agent import images as agent_images
 from ansible_collections.clues.energy.plugins.module_utils.agent import store as agent_store
+from ansible_collections.clues.energy.plugins.plugin_utils import door, enquiries, ordering
 from click.testing import CliRunner
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -21,6 +22,8 @@ from clues_engine.control.errands import images
 from clues_engine.demo import day
 from clues_engine.model.errand import Calibration, Handover, HostResult, JobEnd, JobResult
 from clues_engine.sharing import BatchJob
+from clues_engine.site import cache
+from clues_engine.site.source import Source
 from tests.integration.sharing import batch
 from tests.integration.sharing.local import Site, member
 from tests.integration.test_slurm_commands import StandIn
@@ -134,6 +137,26 @@ def _operating(heard):
         heard.names |= {" ".join(("metric", family.name, *each.labels)) for each in family.samples}
 
 
+def _summaries(heard):
+    """What the playbooks give to set_stats. Below its top keys, a report's is the JSON of `clues report`."""
+    site = cache.load(Source(inventories=(str(Path("hosts").absolute()),))).site
+    given = {"ansible_play_hosts_all": [host.name for host in site.hosts], "order_nodes": "n1"}
+
+    def hear(name, *answers):
+        heard.names |= {f"summary {name} {key}" for each in answers for key in keys(each["summary"])}
+
+    with patch.object(door, "site_of", return_value=site), patch.object(door, "carry_out", return_value=_HANDOVER):
+        for name in ("reconcile", "release"):
+            checked, begun = (door.begin(given, check=check, release=name == "release") for check in (True, False))
+            errand = Path(door.saved(work.Work.read(Path(begun["work"]))))
+            hear(name, checked, begun, door.finish(Path(begun["work"])), door.follow_up(errand, None))
+        for verb, unset in {"wake": {}, "sleep": {}, "restore": {"order_nodes": ""}}.items():
+            hear(verb, *(ordering.advance(verb, given | unset, lambda _: None, check=check) for check in (True, False)))
+        hear("resume", enquiries.resume(given, check=False))
+        hear("status", enquiries.status(given))
+        hear("report", {"summary": dict.fromkeys(enquiries.report(given, check=False)["summary"])})
+
+
 def _on_captures(heard):
     heard.json("capture", "-i hosts saved")
     heard.json("inspect", " ".join(map(str, Path("saved").glob("scontrol-*.txt"))))
@@ -201,7 +224,7 @@ def names(folder, monkeypatch):
         monkeypatch.setenv(name, str(folder / name))
     _lay_out(folder)
     heard = Listener()
-    for part in (_operating, _on_captures, _replaying, _through_nodes):
+    for part in (_operating, _summaries, _on_captures, _replaying, _through_nodes):
         part(heard)
     _sharing(heard, folder, monkeypatch)
     return heard.names

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.public import declared, printed
+from clues_engine.model.hook import Hook
+from tests.public import declared, hooked, printed
 
 LIST = Path(__file__).with_name("names.txt")
 
@@ -15,7 +16,7 @@ def listed():
 
 
 def test_no_public_name_has_vanished_and_none_is_unlisted(tmp_path, monkeypatch):
-    present = declared.names() | printed.names(tmp_path, monkeypatch)
+    present = declared.names() | hooked.names() | printed.names(tmp_path, monkeypatch)
     if os.environ.get("CLUES_LIST_NEW_NAMES"):
         LIST.write_text(LIST.read_text() + "".join(f"{name}\n" for name in sorted(present - listed())))
     faults = [f"gone, but users rely on it: {name}" for name in sorted(listed() - present)]
@@ -27,3 +28,12 @@ def test_no_public_name_has_vanished_and_none_is_unlisted(tmp_path, monkeypatch)
 def test_every_command_that_prints_json_has_its_keys_listed():
     printing = {path for path, command in declared.commands() if any("--json" in each.opts for each in command.params)}
     assert printing == {line.removeprefix("json ").partition(" .")[0] for line in listed() if line.startswith("json ")}
+
+
+def test_every_hook_has_its_arguments_listed_and_every_operators_playbook_its_summary():
+    def second_words(first, containing=""):
+        return {line.split()[1] for line in listed() if line.startswith(f"{first} ") and containing in line}
+
+    assert second_words("hook", " arguments ") == set(Hook)
+    playbooks = {path.stem for path in (declared.CHECKOUT / "playbooks").glob("*.yml")} - {"site"}
+    assert second_words("summary", " .errors") == second_words("summary", " .lines") == playbooks

@@ -14,6 +14,7 @@
     - name: Read the site
       clues.energy.engine:
         step: "{{ _clues_verb }}"
+      delegate_to: localhost
       register: _clues_answer
 
     - name: Report

@@ -16,7 +16,21 @@
       {{ _clues_left.logins | default([]) | selectattr('host', 'eq', inventory_hostname) | map(attribute='errand') }}
   tasks:
     - name: Run its passes
-      ansible.builtin.import_tasks: tasks/round.yml
+      block:
+        - name: Run the first round, which runs the next
+          ansible.builtin.import_tasks: tasks/round.yml
+      rescue:
+        - name: Keep the cause
+          ansible.builtin.import_tasks: tasks/give_up.yml
+          vars:
+            _clues_work: "{{ _clues_round.work | default('') }}"
+
+        - name: End the pass, and let go of the lease
+          clues.energy.engine:
+            step: abandon
+          run_once: true
+          delegate_to: localhost
+          register: _clues_round
 
     - name: Report
       ansible.builtin.import_tasks: tasks/tell.yml

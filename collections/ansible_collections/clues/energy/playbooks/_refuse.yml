@@ -1,10 +1,22 @@
 ---
+# A play with no hosts would succeed. `all` is for a --limit, which leaves localhost out.
 - name: Refuse an inventory with nothing to manage
-  hosts: localhost
+  hosts: localhost,all
   gather_facts: false
   tags: [always]
+  strategy: ansible.builtin.linear
+  run_once: true
+  vars:
+    _clues_no_nodes: The inventory has no hosts in the group clues_nodes. Is it named with -i, and could Ansible parse it?
+    _clues_none_chosen: --limit chooses no host of the group clues_nodes; name a node, or leave it out
   tasks:
     - name: Look for the managed group
-      ansible.builtin.fail:
-        msg: The inventory has no hosts in the group clues_nodes. Is it named with -i, and could Ansible parse it?
-      when: not groups.get('clues_nodes')
+      ansible.builtin.meta: end_play
+      when: ansible_play_hosts_all | intersect(groups.get('clues_nodes', [])) | length > 0
+
+    - name: Report
+      ansible.builtin.import_tasks: tasks/tell.yml
+      vars:
+        _clues_summary:
+          lines: []
+          errors: ["{{ _clues_none_chosen if groups.get('clues_nodes') else _clues_no_nodes }}"]

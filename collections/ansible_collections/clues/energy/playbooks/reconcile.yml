@@ -14,12 +14,14 @@
       clues.energy.engine:
         step: "{{ 'begin_release' if _clues_releases | default(false) else 'begin' }}"
       run_once: true
+      delegate_to: localhost
       register: _clues_begun
 
     - name: Hand the plan's path to the next plays
       ansible.builtin.set_fact:
         _clues_work: "{{ _clues_begun.work | default('') }}"
       run_once: true
+      delegate_to: localhost
 
 - name: Act
   ansible.builtin.import_playbook: _act.yml
@@ -36,6 +38,7 @@
         step: finish
         work: "{{ _clues_work }}"
       when: _clues_work | length > 0
+      delegate_to: localhost
       register: _clues_finished
 
     - name: Release the workstations whose window has ended, or empty a node
@@ -43,6 +46,7 @@
         step: follow_up
         work: "{{ _clues_finished.errand }}"
       when: _clues_finished.errand is defined
+      delegate_to: localhost
       register: _clues_followed
 
     - name: Report

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 
 try:
@@ -33,6 +34,17 @@ except ImportError as error:
 else:
     IMPORT_ERROR = None
 
+# A playbook hands their summary to set_stats, and only then fails.
+_PASS_STEPS = ("begin", "begin_release", "finish", "order", "abandon")
+_SUMMING_STEPS = (*_PASS_STEPS, "follow_up", "status", "report", "resume")
+
+
+def _failure(step: str, cause: str, *, bad_input: bool = False) -> dict[str, Any]:
+    if step not in _SUMMING_STEPS:
+        return {"failed": True, "msg": cause, "bad_input": bad_input}
+    lists = ("lines", "woken", "slept", "opened", "closed") if step in _PASS_STEPS else ("lines",)
+    return {"changed": False, "summary": {key: [] for key in lists} | {"errors": [cause]}}
+
 
 def _collection_version() -> str:
     root = Path(__file__).parents[2]
@@ -55,16 +67,17 @@ class ActionModule(ActionBase):  # type: ignore[misc]
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
+        step = self._task.args["step"]
         if IMPORT_ERROR:
             remedy = "install clues-engine into the Python environment of ansible-playbook"
-            return {"failed": True, "msg": f"the CLUES engine cannot be imported ({IMPORT_ERROR}); {remedy}"}
+            return _failure(step, f"the CLUES engine cannot be imported ({IMPORT_ERROR}); {remedy}")
         if (version := _collection_version()) != __version__:
             remedy = f"remove the copy in {Path(__file__).parents[2]}, or upgrade the older one"
-            return {"failed": True, "msg": f"clues.energy is {version} but the engine is {__version__}; {remedy}"}
+            return _failure(step, f"clues.energy is {version} but the engine is {__version__}; {remedy}")
         try:
             return {"changed": False, **self._step(self._task.args, task_vars or {})}
         except CluesError as error:
-            return {"failed": True, "msg": str(error), "bad_input": isinstance(error, InputError)}
+            return _failure(step, str(error), bad_input=isinstance(error, InputError))
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)
 
@@ -72,8 +85,12 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         step, check = args["step"], bool(self._task.check_mode)
         if step in fitting.STEPS:
             return self._fit(step, task_vars)
+        if step == "give_up":
+            if args["work"] and (cause := door.cause_of_rescue(task_vars)):
+                door.give_up(Path(args["work"]), cause)
+            return {}
         door.unlock_store(task_vars)
-        options = {name: self._templar.template(task_vars[name]) for name in door.OPTIONS if name in task_vars}
+        options = {name: self._option(name, task_vars) for name in door.OPTIONS if name in task_vars}
         task_vars = {**task_vars, **options}
         match step:
             case "begin" | "begin_release":
@@ -84,6 +101,10 @@ class ActionModule(ActionBase):  # type: ignore[misc]
                 return door.finish(Path(args["work"]))
             case "order":
                 return ordering.advance(args["verb"], task_vars, partial(self._act_alone, task_vars), check=check)
+            case "abandon":
+                return ordering.abandon(task_vars)
+            case "may_leave":
+                return enquiries.may_leave(task_vars)
             case "status":
                 return enquiries.status(task_vars)
             case "report":
@@ -91,6 +112,12 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             case "resume":
                 return enquiries.resume(task_vars, check=check)
         return self._on_work(args, Work.read(Path(args["work"])), task_vars)
+
+    def _option(self, name: str, task_vars: dict[str, Any]) -> object:
+        try:
+            return self._templar.template(task_vars[name])
+        except AnsibleError as error:
+            raise InputError(f"{name} cannot be rendered: {error}") from None
 
     def _calls(self, work: "Work", task_vars: dict[str, Any], narrow: "NarrowLogin | None" = None) -> "Calls":
         return Calls(work, task_vars["hostvars"], partial(self._module, task_vars=task_vars), narrow)

@@ -1,8 +1,11 @@
 """How a playbook begins and finishes a pass, with no `clues` command around it."""
 
 import os
+import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -22,13 +25,14 @@ from clues_engine.model.errand import Handover
 from clues_engine.model.errors import CluesError, InputError
 from clues_engine.model.plan import Orders, Result
 from clues_engine.model.site import NODE_GROUP, Site
+from clues_engine.model.state import PassResult
 from clues_engine.report import handover, summary
 from clues_engine.site.build import build_site, store_password
 from clues_engine.site.rendering import shared_templates
 from clues_engine.site.values import positive_duration
 from clues_engine.store.store import LeaseHeld, Store
 
-OPTIONS = ("order_nodes", "order_wait", "release_delay", "report_since", "report_until", "report_output")
+OPTIONS = ("order_force", "order_nodes", "order_wait", "release_delay", "report_since", "report_until", "report_output")
 
 _T = TypeVar("_T")
 
@@ -101,21 +105,59 @@ def option(task_vars: Mapping[str, Any], name: str, parse: Callable[[Any], _T]) 
 
 
 def saved(work: Work) -> str:
-    descriptor, path = tempfile.mkstemp(prefix="clues-", suffix=".json")
-    os.close(descriptor)
-    work.write(Path(path))
-    return path
+    """In a folder of its own, where a step that fails leaves its cause."""
+    with _letting_go(work):
+        try:
+            path = Path(tempfile.mkdtemp(prefix="clues-"), "work.json")
+            work.write(path)
+        except OSError as error:
+            raise CluesError(f"the plan cannot be written: {error}; make room there, or set TMPDIR") from None
+    return str(path)
 
 
 def taken(path: Path) -> Work:
     work = Work.read(path)
-    path.unlink()
+    shutil.rmtree(path.parent)
     return work
 
 
+def give_up(path: Path, cause: str) -> None:
+    """Not in the store, which may be the cause."""
+    with path.with_suffix(".failed").open("a", errors="replace") as causes:
+        causes.write(" ".join(cause.split()) + "\n")
+
+
+def cause_of_rescue(task_vars: Mapping[str, Any]) -> str:
+    """Only the host on which a task failed knows why."""
+    result = task_vars.get("ansible_failed_result") or {}
+    failed = next((item for item in result.get("results", ()) if item.get("failed")), result)
+    return str(failed.get("msg", ""))
+
+
+def _causes_beside(path: Path) -> list[str]:
+    causes = path.with_suffix(".failed")
+    return list(dict.fromkeys(causes.read_text().splitlines())) if causes.exists() else []
+
+
+def end_pass(path: Path) -> tuple[Work, Result]:
+    causes, work = _causes_beside(path), taken(path)
+    with _letting_go(work):
+        return work, passes.finish(work, CluesError("; ".join(causes)) if causes else None)
+
+
+@contextmanager
+def _letting_go(work: Work) -> Iterator[None]:
+    """Another machine cannot tell that ansible-playbook has ended, and would wait for the lease to run out."""
+    try:
+        yield
+    except Exception as error:
+        with suppress(CluesError):
+            Store.require(work.state_url).release(work.token, PassResult(time.time(), False, str(error)))
+        raise
+
+
 def finish(path: Path) -> dict[str, Any]:
-    work = taken(path)
-    result = passes.finish(work)
+    work, result = end_pass(path)
     changed = bool(result.woken or result.slept or result.opened or result.closed)
     answer = told(summary.result_lines(result), changed=changed, **summary.result_json(result))
     if left := left_by(result):

@@ -1,4 +1,4 @@
-"""The playbooks that need no pass: status, report and resume."""
+"""What needs no pass: the playbooks status, report and resume, and the question whether a node may be removed."""
 
 import time
 from collections.abc import Mapping
@@ -8,9 +8,11 @@ from typing import Any
 
 import msgspec
 
-from clues_engine.control.orders import set_mode
+from clues_engine.control import restoring
 from clues_engine.model.errors import InputError
+from clues_engine.model.nodeset import fold
 from clues_engine.model.state import Mode
+from clues_engine.site.build import build_site
 from clues_engine.store.store import Store
 
 from . import door
@@ -67,12 +69,30 @@ def _page_path(value: object) -> Path:
 
 
 def resume(task_vars: Mapping[str, Any], *, check: bool) -> dict[str, Any]:
-    site = door.site_of(task_vars)
-    if len(door.limit_of(task_vars)) < len(site.hosts):
-        raise InputError("sleeping is stopped and resumed for the whole site; leave out --limit")
+    site, limit = door.site_of(task_vars), door.limit_of(task_vars)
     store = Store.require(site.settings.state_url)
-    mode = store.state().control.mode
-    if mode is Mode.RUNNING or check:
-        return door.told([] if mode is Mode.RUNNING else ["would resume"], changed=mode is not Mode.RUNNING)
-    set_mode(store, Mode.RUNNING, "resume")
-    return door.told(["resumed"], changed=True)
+    state = store.state()
+    held = restoring.to_resume(site, state, limit)
+    if state.control.mode is Mode.RUNNING and not held:
+        return door.told([])
+    if check:
+        return door.told([f"would resume, and enable {fold(held)}" if held else "would resume"], changed=True)
+    restoring.resume(site, store, limit)
+    return door.told([f"resumed, and enabled {fold(held)}" if held else "resumed"], changed=True)
+
+
+def may_leave(task_vars: Mapping[str, Any]) -> dict[str, Any]:
+    """For a node role that is removed without site.yml."""
+    name = str(task_vars["inventory_hostname"])
+    remedy = f"remove it with `clues.energy.site -e site_state=absent --limit {name}`"
+    vouch = "set node_retired if no controller manages it any more"
+    if task_vars["groups"].get("clues_controller"):
+        raise InputError(f"the controller may still sleep {name}, and could then not wake it; {remedy}, or {vouch}")
+    store = Store.find(build_site([name], task_vars["hostvars"]).settings.state_url)
+    if store is None:
+        return {
+            "warnings": [f"there is no store here; if a controller manages {name}, run `clues disable {name}` there"]
+        }
+    if not restoring.is_let_go(store.state(), name):
+        raise InputError(f"by the store {store.name}, {name} is asleep or may still be slept; {remedy}, or {vouch}")
+    return {}

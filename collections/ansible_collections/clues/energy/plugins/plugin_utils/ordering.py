@@ -13,14 +13,14 @@ from ansible.module_utils.parsing.convert_bool import boolean
 from msgspec import Struct, convert, field, to_builtins
 from msgspec.structs import replace
 
-from clues_engine.control import advice, orders, passes
+from clues_engine.control import advice, orders, passes, restoring
 from clues_engine.control.work import Work
 from clues_engine.model.errors import CluesError, InputError
 from clues_engine.model.nodeset import fold
 from clues_engine.model.plan import Orders, Result
 from clues_engine.model.site import Site
 from clues_engine.report import summary
-from clues_engine.store.store import Store
+from clues_engine.store.store import Store, database_at
 
 from . import door
 
@@ -31,7 +31,7 @@ _MOST_ROUNDS = 100
 class _Progress(Struct):
     """Travels from round to round as a task's result."""
 
-    pending: set[str]
+    pending: set[str] = field(default_factory=set)
     rounds: int = 0
     work: str = ""
     lines: list[str] = field(default_factory=list)
@@ -42,50 +42,100 @@ class _Progress(Struct):
         for key, more in (summary.result_json(result) | {"errors": errors}).items():
             self.done[key] = list(dict.fromkeys([*self.done[key], *more]))
 
+    def told(self) -> dict[str, Any]:
+        changed = any(names for key, names in self.done.items() if key != "errors")
+        return door.told(self.lines, changed=changed, **self.done)
+
 
 class _NeedsLoginsError(Exception):
-    def __init__(self, work: Work, pending: frozenset[str]) -> None:
+    def __init__(self, work: str, pending: frozenset[str]) -> None:
         self.work, self.pending = work, pending
 
 
 def advance(verb: str, task_vars: Mapping[str, Any], act: Callable[[Work], Any], *, check: bool) -> dict[str, Any]:
     """``act`` does the controller's part of a pass. An answer with ``work`` asks the playbook for the rest."""
+    if check:
+        site = door.site_of(task_vars)
+        return _rehearsal(site, _order(verb, site, task_vars), task_vars)
+    progress = _progress(task_vars)
+    try:
+        if progress.work:
+            _end_round(progress)
+        _go_on(verb, task_vars, progress, act)
+    except _NeedsLoginsError as needed:
+        progress.pending, progress.work = set(needed.pending), needed.work
+        return {"work": progress.work, "progress": to_builtins(progress)}
+    except CluesError as error:
+        progress.add(Result(), [str(error)])
+    return progress.told()
+
+
+def abandon(task_vars: Mapping[str, Any]) -> dict[str, Any]:
+    """After a task of the order has failed."""
+    progress = _progress(task_vars)
+    if progress.work:
+        _end_round(progress)
+    if not progress.done["errors"]:
+        progress.add(Result(), [door.cause_of_rescue(task_vars) or "the order was not carried out to its end"])
+    return progress.told()
+
+
+def _progress(task_vars: Mapping[str, Any]) -> _Progress:
+    return convert(task_vars.get("_clues_round", {}).get("progress", {}), _Progress)
+
+
+def _go_on(verb: str, task_vars: Mapping[str, Any], progress: _Progress, act: Callable[[Work], Any]) -> None:
     site = door.site_of(task_vars)
     order = _order(verb, site, task_vars)
-    if check:
-        return door.rehearsal(site, order.orders(order.names))
-    is_whole_restore = order.only_ours and len(order.names) == len(site.hosts)
-    if earlier := task_vars.get("_clues_round", {}).get("progress"):
-        progress = convert(earlier, _Progress)
-        _end_round(progress)
-    else:
-        progress = _Progress(set(order.names))
+    is_whole_restore = order.only_ours and restoring.is_whole(site, order.names)
+    # First, since it may refuse.
+    last_words = [_afterwards(site, order, task_vars)] if order.only_ours else []
+    if not progress.rounds:
+        progress.pending = set(order.names)
         if order.only_ours:
-            _begin_restore(site, progress, undoes_advice=is_whole_restore)
+            _begin_restore(site, order.names, progress, retires=_retires(site, order, task_vars))
 
     def one_pass(wanted: Orders) -> passes.Pass:
         outlook, work = passes.begin(site, wanted, os.getppid())
         if _needs_logins(work):
-            raise _NeedsLoginsError(work, wanted.limit or frozenset())
+            raise _NeedsLoginsError(door.saved(work), wanted.limit or frozenset())
         return passes.Pass(outlook, passes.carry_through(work, act))
 
-    try:
-        for each in orders.pursue(site, replace(order, names=frozenset(progress.pending)), one_pass):
-            plan = each.done.outlook.plan
-            progress.add(each.done.result, [*each.errors(), *(orders.left_out(plan) if is_whole_restore else ())])
-            progress.lines += [text for text in plan.warnings if text not in progress.lines]
-    except _NeedsLoginsError as needed:
-        progress.pending, progress.work = set(needed.pending), door.saved(needed.work)
-        return {"work": progress.work, "progress": to_builtins(progress)}
-    changed = any(names for key, names in progress.done.items() if key != "errors")
-    if order.only_ours:
-        progress.lines.append("nothing will sleep until `clues resume`, or the playbook of that name")
-    return door.told(progress.lines, changed=changed, **progress.done)
+    for each in orders.pursue(site, replace(order, names=frozenset(progress.pending)), one_pass):
+        plan = each.done.outlook.plan
+        progress.add(each.done.result, [*each.errors(), *(orders.left_out(plan) if is_whole_restore else ())])
+        progress.lines += [text for text in plan.warnings if text not in progress.lines]
+    progress.lines += last_words
+
+
+def _rehearsal(site: Site, order: orders.Order, task_vars: Mapping[str, Any]) -> dict[str, Any]:
+    answer = door.rehearsal(site, order.orders(order.names))
+    lines = [*answer["lines"], *([f"then {_afterwards(site, order, task_vars)}"] if order.only_ours else [])]
+    return door.told(changed=answer["changed"], **answer["summary"] | {"lines": lines})
+
+
+def _retires(site: Site, order: orders.Order, task_vars: Mapping[str, Any]) -> bool:
+    """Whether site.yml is taking these nodes out of a site that goes on."""
+    return bool(task_vars.get("_clues_retires")) and not restoring.is_whole(site, order.names)
+
+
+def _afterwards(site: Site, order: orders.Order, task_vars: Mapping[str, Any]) -> str:
+    if not _retires(site, order, task_vars):
+        return restoring.until_when(site, order.names)
+    url = site.settings.state_url
+    if Store.find(url) is None:
+        raise InputError(
+            f"there is no store at {database_at(url).name} in which to disable {fold(order.names)}; "
+            "name the controller with -e site_controller=, or set node_retired if no controller manages them"
+        )
+    return f"{fold(order.names)} will stay disabled until `clues enable`"
 
 
 def _order(verb: str, site: Site, task_vars: Mapping[str, Any]) -> orders.Order:
     names = door.limit_of(task_vars)
     if verb == "restore":
+        if door.option(task_vars, "order_nodes", _words):
+            raise InputError("restore takes no order_nodes; choose its nodes with --limit")
         return orders.Order(names=names, awake=True, wait=True, only_ours=True)
     if node_sets := door.option(task_vars, "order_nodes", _words):
         named = orders.resolve(site, node_sets)
@@ -94,7 +144,10 @@ def _order(verb: str, site: Site, task_vars: Mapping[str, Any]) -> orders.Order:
         names = named
     elif not task_vars.get("ansible_limit"):
         raise InputError(f"name the nodes to {verb}, with --limit or -e order_nodes=")
-    return orders.Order(names=names, awake=verb == "wake", wait=bool(door.option(task_vars, "order_wait", _flag)))
+    wait, force = (bool(door.option(task_vars, name, _flag)) for name in ("order_wait", "order_force"))
+    if force and verb == "sleep":
+        raise InputError("order_force is for wake alone: no node is ever forced to sleep; leave it out")
+    return orders.Order(names=names, awake=verb == "wake", wait=wait, force=force)
 
 
 def _words(value: object) -> list[str]:
@@ -108,17 +161,19 @@ def _flag(value: object) -> bool:
         raise ValueError("give true or false") from None
 
 
-def _begin_restore(site: Site, progress: _Progress, *, undoes_advice: bool) -> None:
+def _begin_restore(site: Site, names: frozenset[str], progress: _Progress, *, retires: bool) -> None:
     store = Store.create(site.settings.state_url)
-    orders.stop_sleeping(store)
+    if retires:
+        orders.set_disabled(store, names, True, "removed by site.yml")
+    restoring.keep_awake(site, store, names)
     try:
-        progress.add(Result(), advice.undo(site, store).errors if undoes_advice else [])
+        progress.add(Result(), advice.undo(site, store).errors if restoring.is_whole(site, names) else [])
     except CluesError as error:
         progress.add(Result(), [str(error)])  # Nodes are woken whatever comes of it.
 
 
 def _end_round(progress: _Progress) -> None:
-    result = passes.finish(door.taken(Path(progress.work)))
+    _, result = door.end_pass(Path(progress.work))
     progress.add(result, list(result.errors))
     progress.pending -= result.failed
     progress.rounds += 1

@@ -1,12 +1,6 @@
 ---
 - name: Look for what is installed
-  ansible.builtin.stat:
-    path: "{{ item }}"
-  loop:
-    - /etc/logrotate.d/clues
-    - /etc/cron.d/clues
-    - /etc/systemd/system/clues.service
-  register: _controller_traces
+  ansible.builtin.import_tasks: traces.yml
 
 # If a node does not come back, this fails, and the passes stay to look after the rest.
 - name: Wake and open every node of ours

@@ -1,5 +1,6 @@
 ---
 node_state: present
+node_retired: false
 node_user: clues
 node_key: ""
 node_key_from: []

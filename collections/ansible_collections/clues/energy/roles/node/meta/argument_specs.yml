@@ -11,6 +11,10 @@ argument_specs:
         description: V(absent) removes the keys, rules and programs. It leaves the account, and a prolog that does nothing.
         choices: [present, absent]
         default: present
+      node_retired:
+        description: Says that no controller manages the node any more, so that V(absent) neither wakes it nor checks.
+        type: bool
+        default: false
       node_user:
         description: The account with which the controller logs in. With O(node_key), it is made if need be, and gets a narrow sudo rule.
         default: clues

@@ -1,4 +1,9 @@
 ---
+- name: Refuse a node that a controller may still sleep
+  clues.energy.engine:
+    step: may_leave
+  when: not node_retired | bool
+
 - name: Remove clues-checkpoint
   clues.energy.checkpoint_setup:
     state: absent

@@ -13,6 +13,11 @@
         fail_msg: "{{ inventory_hostname }} is not a workstation; clues_lend makes one."
         quiet: true
 
+- name: Refuse a workstation that a controller may still sleep
+  clues.energy.engine:
+    step: may_leave
+  when: workstation_state == 'absent' and not node_retired | default(false) | bool
+
 - name: Remove logind's setting
   ansible.builtin.file:
     path: /etc/systemd/logind.conf.d/clues.conf
