@@ -40,10 +40,7 @@ def reconcile(
     """Run one pass: wake the nodes that are needed, and sleep the idle ones."""
     if metrics_port and not watch:
         raise InputError("--metrics-port needs --watch; from cron, use `clues metrics --output FILE`")
-    try:
-        interval_s = parse_duration(interval)
-    except ValueError as error:
-        raise InputError(f"--interval cannot be {interval!r}: {error}") from None
+    interval_s = options.parsed("--interval", interval, parse_duration)
     printer = _Printer(as_json, quiet, watch)
     if not watch:
         plan, result, notes = _one_pass(source, check)
@@ -167,12 +164,7 @@ class _Printer:
 @options.source
 @options.limit
 @options.as_json
-@click.option(
-    "--from",
-    "saved",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="Decide from a folder that `clues capture` wrote, touching no store, scheduler or node.",
-)
+@options.saved("Decide from a folder that `clues capture` wrote, touching no store, scheduler or node.")
 def plan(source: Source, as_json: bool, saved: Path | None) -> int:
     """Show what a pass would do now, and why. Touches nothing."""
     decided, result = _from_capture(source, saved) if saved else _preview(source)
