@@ -139,8 +139,7 @@ def _rehearse(site: Site, store: "Store | None", order: "Order", as_json: bool) 
     if as_json:
         say_json(summary.plan_json(plan))
     else:
-        left = sorted(order.names - {*plan.wake, *plan.sleep, *plan.open})
-        say([*summary.plan_lines(plan), *summary.grouped("leave", ((name, str(plan.fates[name])) for name in left))])
+        say([*summary.plan_lines(plan), *summary.left_lines(plan, order.names)])
     return 0
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from clues_engine.model.nodeset import fold
 from clues_engine.model.plan import Plan, Result
+from clues_engine.power.vetoes import ORDERED_AWAKE
 
 
 def plan_json(plan: Plan | None) -> dict[str, Any]:
@@ -32,6 +33,13 @@ def plan_json(plan: Plan | None) -> dict[str, Any]:
 def result_json(result: Result) -> dict[str, Any]:
     done = {"woken": result.woken, "slept": result.slept, "opened": result.opened, "closed": result.closed}
     return {key: sorted(names) for key, names in done.items()} | {"errors": list(result.errors)}
+
+
+def left_lines(plan: Plan, ordered: Iterable[str]) -> list[str]:
+    """Why an order would do nothing to some of its nodes."""
+    fates = {name: plan.fates[name] for name in sorted(set(ordered) - {*plan.wake, *plan.sleep, *plan.open})}
+    awake = {name for name, fate in fates.items() if fate == ORDERED_AWAKE}
+    return grouped("leave", ((name, "it is awake" if name in awake else str(fate)) for name, fate in fates.items()))
 
 
 def grouped(verb: str, texts: Iterable[tuple[str, str]], most: int = 12) -> list[str]:

@@ -41,3 +41,9 @@ def test_site_that_was_restored_whole_is_resumed_whole(run):
         run("resume --limit n1")
     state = run("resume")
     assert state.control.mode is Mode.RUNNING and not restoring.is_let_go(state, "n1")
+
+
+def test_check_says_of_an_awake_node_that_it_is(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    done = CliRunner().invoke(clues, ["restore", "--check", "-i", str(FolderSite(tmp_path).inventory)])
+    assert done.stdout == "leave n[1-2]: it is awake\n"

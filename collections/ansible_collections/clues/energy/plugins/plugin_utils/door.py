@@ -72,8 +72,7 @@ def rehearsal(site: Site, orders: Orders) -> dict[str, Any]:
         raise CluesError(outlook.snapshot.blind)
     plan = outlook.plan
     lines = [*summary.plan_lines(plan), *summary.release_lines(plan)]
-    left = sorted((orders.wake | orders.sleep) - {*plan.wake, *plan.sleep, *plan.open})
-    kept = summary.grouped("leave", ((name, str(plan.fates[name])) for name in left))
+    kept = summary.left_lines(plan, orders.wake | orders.sleep)
     would = {verb: sorted(getattr(plan, verb)) for verb in ("wake", "sleep", "open", "close")}
     return told([*lines, *kept, *plan.warnings], changed=bool(lines), **summary.result_json(Result()), **would)
 

@@ -38,7 +38,7 @@
         msg: >-
           Nothing was removed, because {{ _controller_host }} could not restore and disable these nodes:
           {{ _controller_refusal.stderr or _controller_refusal.msg }}.
-          Mend that, or set node_retired if it no longer manages them.
+          Mend that, or set node_retired if it no longer manages them. If they are to stay, run `clues enable` on them.
       vars:
         _controller_refusal: "{{ _controller_retired.results | selectattr('rc', 'defined') | selectattr('rc') | first }}"
       when: _controller_refusal is defined
