@@ -74,9 +74,10 @@ def test_store_that_breaks_in_the_middle_of_a_pass(site, name):
 def test_task_that_ansible_cannot_start_on_a_node(site, name):
     site.configure(clues_health_check=["true"])
     play(site, "sleep", "--limit=n2", "-e", "order_wait=true")
-    site.clues("reconcile", "--limit=n2")
-    site.clues("poweron", "n2")
+    assert site.clues("poweron", "n2").returncode == 0
     site.configure(ansible_connection="{{ 'local' if inventory_hostname != 'n2' else 'no_such_plugin' }}")
+    # It is checked only once its answer to the scheduler cannot be a stale one.
+    assert any(site.playbook().returncode for _ in range(40))
     play(site, name, "-e", "order_nodes=n2 order_wait=true", fails="no_such_plugin")
     assert lease(site) is None
 
