@@ -1,9 +1,7 @@
 """Advising on the live queue, carrying the advice out, and taking it back."""
 
-import os
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from itertools import islice
 from math import inf
 from typing import NamedTuple, Protocol
@@ -12,7 +10,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from clues_engine.control.orders import when_free
+from clues_engine.control.orders import leased
 from clues_engine.lrms.slurm import Slurm
 from clues_engine.lrms.slurm.dials import Controls
 from clues_engine.model.advice import Details, Dials, Queue, Stage
@@ -169,27 +167,18 @@ def advise(
     return found, advisor.queue, advisor.apply(found, budget) if token else None
 
 
-@contextmanager
-def _lease(store: Store) -> Iterator[str]:
-    token = when_free(lambda: store.acquire(os.getpid()))
-    try:
-        yield token
-    finally:
-        store.release(token)
-
-
 def apply(site: Site, steps: Steps) -> tuple[Counsel, Queue, Outcome | None]:
     if is_dry_run(site):
         raise CluesError("clues_dry_run is on, so no job was changed; `clues advise` alone shows the advice")
     store = Store.require(site.settings.state_url)
-    with _lease(store) as token:
+    with leased(store) as token:
         if store.state().control.mode is Mode.PAUSED:
             raise CluesError("CLUES is paused, so no job was changed; `clues resume` undoes that")
         return advise(site, steps, store, token)
 
 
 def undo(site: Site, store: Store) -> Outcome:
-    with _lease(store) as token:
+    with leased(store) as token:
         if not store.memos(SCOPE).recall():
             return Outcome()
         if is_dry_run(site):
