@@ -24,10 +24,13 @@ def test_removed_node_is_woken_first_and_never_slept_again(start_lab, controller
         variables |= {"site_controller": controller, "controller_user": "root", "controller_venv": sys.prefix}
         variables |= {"controller_config_dir": str(lab.dir / "etc")}
 
-    def remove(name):
-        argv = ["-i", admin.inventory, "clues.energy.site", f"--limit={name}", "-e", json.dumps(variables)]
+    def remove(name, **other):
+        argv = ["-i", admin.inventory, "clues.energy.site", f"--limit={name}", "-e", json.dumps(variables | other)]
         return lab.run("ansible-playbook", *argv, timeout=400, check=False)
 
+    if controller:
+        lost = remove("n1", controller_config_dir="/etc/elsewhere")
+        assert "(in /etc/elsewhere)" in lost.stdout and "Apply its role" not in lost.stdout, lost.stdout
     lab.run("clues", "poweroff", "-i", admin.inventory, "--wait", "n[1-2]", timeout=200)
     admin.configure(clues_idle_time="1h", clues_dry_run=True)
     refused = remove("n1")

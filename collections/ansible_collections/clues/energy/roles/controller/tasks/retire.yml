@@ -37,8 +37,10 @@
       ansible.builtin.fail:
         msg: >-
           Nothing was removed, because {{ _controller_host }} could not restore and disable these nodes:
-          {{ _controller_refusal.stderr or _controller_refusal.msg }}.
+          {{ (_controller_refusal.stderr or _controller_refusal.msg) | trim('.') }} (in {{ _controller_folder }}).
           Mend that, or set node_retired if it no longer manages them. If they are to stay, run `clues enable` on them.
       vars:
-        _controller_refusal: "{{ _controller_retired.results | selectattr('rc', 'defined') | selectattr('rc') | first }}"
+        # A command that could not be started has a null rc.
+        _controller_refusal: >-
+          {{ _controller_retired.results | selectattr('rc', 'defined') | rejectattr('rc', 'eq', 0) | first }}
       when: _controller_refusal is defined
