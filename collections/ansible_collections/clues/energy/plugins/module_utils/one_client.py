@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 from xml.parsers import expat
 
 from .switch import LINE_LIMIT, PowerError, mask
+from .web import connection_to, tls_context
 
 USUAL_URL = "http://localhost:2633/RPC2"
 URL = re.compile(r"https?://[^\s@/]+(/[^\s@]*)?")
@@ -110,7 +111,10 @@ class _Transport:
             self.host = ""
         if not (URL.fullmatch(url) and self.host):
             raise PowerError("OpenNebula's endpoint must be a URL with no login, such as https://one.example.org/RPC2")
-        self._tls = _tls(validate_certs, ca_path) if parts.scheme == "https" else None
+        try:
+            self._tls = tls_context(validate_certs, ca_path) if parts.scheme == "https" else None
+        except OSError as error:
+            raise PowerError(f"cannot load certificates from {ca_path}: {error.strerror}") from None
         self.deadline = 0.0
 
     def request(self, _host: str, handler: str, body: bytes, verbose: bool = False) -> tuple[Any, ...]:
@@ -136,11 +140,7 @@ class _Transport:
         return left_s
 
     def _connect(self) -> http.client.HTTPConnection:
-        connection = (
-            http.client.HTTPSConnection(self.host, self._port, timeout=self._left_s(), context=self._tls)
-            if self._tls
-            else http.client.HTTPConnection(self.host, self._port, timeout=self._left_s())
-        )
+        connection = connection_to(self.host, self._port, self._tls, self._left_s())
         try:
             connection.connect()
         except ssl.SSLCertVerificationError as error:
@@ -149,19 +149,6 @@ class _Transport:
         except OSError as error:
             raise UnreachedError(f"cannot connect: {error.strerror or error}", transient=True) from None
         return connection
-
-
-def _tls(validate_certs: bool, ca_path: str | None) -> ssl.SSLContext:
-    is_folder = bool(ca_path and Path(ca_path).is_dir())
-    try:
-        context = (
-            ssl.create_default_context(capath=ca_path) if is_folder else ssl.create_default_context(cafile=ca_path)
-        )
-    except OSError as error:
-        raise PowerError(f"cannot load certificates from {ca_path}: {error.strerror}") from None
-    if not validate_certs:
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    return context
 
 
 def _values(data: bytearray) -> tuple[Any, ...]:

@@ -1,7 +1,4 @@
-"""A system's power over Redfish.
-
-This uses http.client because it does nothing unasked: no proxy from the environment, no .netrc, no redirect.
-"""
+"""A system's power over Redfish."""
 
 from __future__ import annotations
 
@@ -19,6 +16,7 @@ from urllib.parse import urljoin, urlsplit
 
 from .address import required_address, split_address
 from .switch import Action, NotOfferedError, NotSentError, Power, PowerError, Switch
+from .web import connection_to, tls_context
 
 SYSTEMS = "/redfish/v1/Systems"
 ADDRESS = re.compile(r"(?:(?P<scheme>https?)://)?(?P<host>[^/]*)(?P<path>.*?)/*", re.I | re.S)
@@ -47,14 +45,7 @@ METERS: dict[str, tuple[str | int, ...]] = {
     "Power": ("PowerControl", 0, "PowerConsumedWatts"),
 }
 
-
-@functools.cache
-def _tls(validate_certs: bool, ca_path: str | None) -> ssl.SSLContext:
-    if validate_certs:
-        return ssl.create_default_context(cafile=ca_path)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    return context
+_tls = functools.cache(tls_context)
 
 
 class Redfish(Switch):
@@ -182,12 +173,7 @@ class Redfish(Switch):
 
     def _exchange(self, method: str, path: str, body: bytes | None) -> tuple[int, str | None, bytes]:
         _, host, port = self._origin
-        left_s = max(0.01, self.deadline - time.monotonic())
-        connection = (
-            http.client.HTTPSConnection(host, port, timeout=left_s, context=self._tls)
-            if self._tls
-            else http.client.HTTPConnection(host, port, timeout=left_s)
-        )
+        connection = connection_to(host, port, self._tls, max(0.01, self.deadline - time.monotonic()))
         with contextlib.closing(connection):
             try:
                 connection.connect()
