@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .agent import grant
+from .agent.config import SYSTEM_PATH
 from .agent.errors import CheckpointError
 from .agent.owner import caller
 from .sleeping import DELAY_S, go_to_sleep
@@ -19,7 +20,6 @@ from .sleeping import DELAY_S, go_to_sleep
 USAGE = """usage: clues-node rehearse   say whether this node could sleep and be woken
        clues-node stop       arm Wake-on-LAN if need be, and sleep
 It is for the CLUES controller, which sends a request on standard input."""
-_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _MOST_CHARACTERS = 65536
 
 
@@ -29,7 +29,7 @@ def main(argv: Sequence[str]) -> int:
         return 2
     account = caller()
     os.environ.clear()
-    os.environ.update(PATH=_PATH, SUDO_USER=account)
+    os.environ.update(PATH=SYSTEM_PATH, SUDO_USER=account)
     os.chdir("/")
     check = argv[0] == "rehearse"
     try:

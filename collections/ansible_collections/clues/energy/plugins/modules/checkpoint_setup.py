@@ -73,7 +73,8 @@ attributes:
     description: Shows no differences.
     support: none
 notes:
-  - The program runs on the Python that runs this module, which only root must be able to change.
+  - The program runs on the Python that runs this module. With a O(store), the module fails if anyone but root can
+    change that Python or the program's folder.
 """
 
 EXAMPLES = r"""
@@ -95,11 +96,14 @@ files:
 """
 
 import os
+from contextlib import suppress
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils.agent import config
 from ..module_utils.agent.errors import CheckpointError
-from ..module_utils.installation import apply, differing, wanted_files
+from ..module_utils.checkpoint_files import wanted_files
+from ..module_utils.installation import apply, differing
 
 OPTIONS = {
     "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
@@ -112,7 +116,7 @@ OPTIONS = {
     "slurm_conf": {"type": "path"},
     "rate_limit_mb_s": {"type": "float"},
     "interval": {"type": "str"},
-    "work_dir": {"type": "path", "default": "/var/spool/clues-checkpoint"},
+    "work_dir": {"type": "path", "default": config.WORK},
     "archive": {"type": "str"},
 }
 
@@ -125,6 +129,9 @@ def main() -> None:
         changes = differing(wanted_files(module.params))
         if not module.check_mode:
             apply(changes)
+            if module.params["state"] == "absent":
+                with suppress(OSError):
+                    config.FOLDER.rmdir()
     except (CheckpointError, OSError) as error:
         module.fail_json(msg=str(error))
     module.exit_json(changed=bool(changes), files=[str(path) for path in changes])

@@ -22,6 +22,9 @@ options:
   relay:
     description: The host that sends magic packets in this step.
     type: str
+  account:
+    description: The account to which the node role gives its sudo rule.
+    type: str
 """
 
 EXAMPLES = r"""

@@ -50,14 +50,12 @@ files:
 """
 
 import json
-import os
-import sys
-from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.agent import config, grant
-from ..module_utils.installation import File, apply, differing, executable, open_to_others
+from ..module_utils.agent.errors import CheckpointError
+from ..module_utils.installation import File, apply, differing, executable, refuse_if_replaceable
 
 OPTIONS = {
     "grant": {"type": "dict", "required": True},
@@ -71,20 +69,18 @@ def main() -> None:
     granted = grant.Grant(**module.params["grant"])
     programs = [grant.PROGRAM] if granted.sleep else []
     programs += [config.PROGRAM] if granted.lent_as or module.params["keeps_images"] else []
-    trusted = [*(each.parent for each in programs), Path(sys.executable), Path(os.__file__)] if programs else []
     # The grant goes last, as it vouches for the program.
     files = {
         grant.PROGRAM: executable(module.params["archive"]) if granted.sleep else None,
         grant.PATH: File(json.dumps(granted._asdict(), sort_keys=True).encode() + b"\n", 0o644),
     }
     try:
-        if loose := next(filter(None, map(open_to_others, trusted)), None):
-            remedy = "let only root write it or, if it holds Python, set ansible_python_interpreter to the system's"
-            module.fail_json(msg=f"whoever can change {loose} would get root through the sudo rule; {remedy}")
+        for program in programs:
+            refuse_if_replaceable(program)
         changes = differing(files)
         if not module.check_mode:
             apply(changes)
-    except OSError as error:
+    except (CheckpointError, OSError) as error:
         module.fail_json(msg=str(error))
     module.exit_json(changed=bool(changes), files=[str(path) for path in changes])
 

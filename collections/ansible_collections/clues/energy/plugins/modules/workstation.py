@@ -52,7 +52,8 @@ import os
 
 from ansible.module_utils.basic import AnsibleModule
 
-PROGRAM = "/usr/local/bin/clues-checkpoint"
+from ..module_utils.agent.config import PROGRAM
+
 OPTIONS = {"terms": {"type": "dict", "required": True}, "force": {"type": "bool", "default": False}}
 
 
@@ -61,7 +62,7 @@ def main() -> None:
     if not os.access(PROGRAM, os.X_OK):
         module.fail_json(msg=f"it has no {PROGRAM}; run `clues checkpoint setup`")
     asked = {**module.params["terms"], "force": module.params["force"], "check": module.check_mode}
-    status, output, errors = module.run_command([PROGRAM, "guard"], data=json.dumps(asked))
+    status, output, errors = module.run_command([str(PROGRAM), "guard"], data=json.dumps(asked))
     if status:
         module.fail_json(msg=f"{PROGRAM} failed: {errors.strip().rpartition(chr(10))[2]}")
     answer = json.loads(output)

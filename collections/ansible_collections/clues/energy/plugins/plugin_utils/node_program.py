@@ -10,7 +10,7 @@ _UTILS = Path(__file__).parents[1] / "module_utils"
 _MAIN = "import sys\n\nfrom {} import main\n\nsys.exit(main(sys.argv[1:]))\n"
 # No more than it needs: a change to any of these keeps nodes awake until the role has run again.
 _OF_NODE = ("node_main", "sleeping", "readiness", "program", "mac")
-_OF_AGENT = ("__init__", "errors", "grant", "owner", "processes")
+_OF_AGENT = ("__init__", "config", "errors", "grant", "owner", "processes")
 
 
 def archive() -> str:

@@ -22,7 +22,6 @@ from .channel import MOST_FDS, Channel, Message, write_all
 from .errors import CheckpointError
 from .open_files import OpenFiles
 from .processes import Processes
-from .store import SYSTEM_PATH
 from .streams import Streams
 
 _NAMES = ("HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "ALRM", "URG", "XCPU", "WINCH")
@@ -39,7 +38,7 @@ def helper_command(verb: str) -> list[str]:
     # Asking sudo for what it has no rule for would be logged as an incident.
     if not (config.PROGRAM.exists() and config.KEY.exists()):
         raise CheckpointError("checkpoints are not set up on this node")
-    if not (sudo := shutil.which("sudo", path=SYSTEM_PATH)):
+    if not (sudo := shutil.which("sudo", path=config.SYSTEM_PATH)):
         raise CheckpointError("this node has no sudo")
     return [sudo, "-n", str(config.PROGRAM), verb]
 

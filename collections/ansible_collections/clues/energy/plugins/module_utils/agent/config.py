@@ -15,6 +15,7 @@ KEY = FOLDER / "key"
 SUDO_RULE = Path("/etc/sudoers.d/clues-checkpoint")
 RUN = Path("/run/clues-checkpoint")
 WORK = "/var/spool/clues-checkpoint"
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 MB = 1 << 20
 
 

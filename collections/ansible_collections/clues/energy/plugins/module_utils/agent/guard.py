@@ -104,6 +104,7 @@ def _keep_guarding(held: int) -> None:
 
 def _guard(lent: Terms, held: int) -> None:
     """Returns when the terms have changed. Once the machine is free, the process ends."""
+    slurm = _slurm(lent)
     owner = _wait_for_the_end(lent)
     with terms.changing():
         if terms.read() != lent:
@@ -112,7 +113,8 @@ def _guard(lent: Terms, held: int) -> None:
             now = time.time()
             terms.note(f"released early: {owner}")
             terms.write(lent := lent._replace(ends_at=now, deadline=now + lent.deadline - lent.ends_at))
-    handback = Handback(_slurm(lent), at_once=bool(owner))
+    # A removal takes the settings away from a guard that goes on, and must still find Slurm.
+    handback = Handback(_slurm(lent) if config.SETTINGS.exists() else slurm, at_once=bool(owner))
     while True:
         is_free = handback.step(time.time(), lent, Processes())
         with terms.changing():

@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 
 from . import kernel
 from .caller import Caller
-from .store import SYSTEM_PATH
+from .config import SYSTEM_PATH
 
 _KEPT_FLAGS = os.O_ACCMODE | os.O_APPEND | os.O_NONBLOCK
 

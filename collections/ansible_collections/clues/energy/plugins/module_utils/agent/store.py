@@ -19,7 +19,7 @@ from contextlib import closing, contextmanager
 from typing import NamedTuple
 
 from . import store_side
-from .config import MB, Config
+from .config import MB, SYSTEM_PATH, Config
 from .errors import CheckpointError, StoreError
 
 BLOCK = 1 << 16
@@ -28,7 +28,6 @@ _LOGINS = 6
 # Read now, since an upgrade may replace the program while a job runs.
 _SOURCE = inspect.getsource(store_side)
 SILENCE_S = 60
-SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _REMOTE = re.compile(r"((?:\w[\w.-]*@)?)(\w[\w.-]*|\[[0-9a-fA-F:.]+\]):(/.*)")
 # What sshd does to some logins when many nodes come at once (its MaxStartups).
 _TURNED_AWAY = re.compile("exchange_identification|Connection (closed|reset)")
