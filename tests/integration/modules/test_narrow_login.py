@@ -106,6 +106,23 @@ def test_guard_starts_after_an_upgrade_but_not_on_a_node_that_was_no_workstation
     assert grant.RUN_AGAIN in narrow.NarrowLogin(Action()).instead_of(narrow.GUARD, TERMS)["msg"]
 
 
+@pytest.mark.parametrize("greeting", ["[]", '{"host": "n1"}'])
+def test_logins_greeting_does_not_pass_for_a_guard_that_sudo_refused(greeting):
+    desk = Action(GRANTED._replace(lent_as="n1"), reply=(1, greeting, "sudo: a password is required"))
+    assert narrow.NarrowLogin(desk).instead_of(narrow.GUARD, TERMS).get("failed")
+
+
+def test_owner_who_cannot_be_looked_for_is_a_refusal_that_sent_nothing(monkeypatch):
+    def hang(_):
+        raise subprocess.TimeoutExpired("loginctl", 5)
+
+    sleeping = import_plugin("module_utils.sleeping")
+    monkeypatch.setattr(sleeping, "against_sleep", hang)
+    options = {"method": "suspend", "delay": 0, "hostnames": None, "unless_owner": True, "owner_load": 1}
+    result = sleeping.go_to_sleep(options, check=True)
+    assert result["failed"] and result["sent"] is False and "loginctl" in result["msg"]
+
+
 def test_folder_that_others_can_write_is_found(tmp_path):
     open_to_others = import_plugin("module_utils.installation").open_to_others
     assert open_to_others(Path("/usr/bin/env")) is None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import socket
+import subprocess
 from collections.abc import Mapping
 from typing import Any
 
@@ -34,7 +35,7 @@ def go_to_sleep(options: Mapping[str, Any], *, check: bool) -> dict[str, Any]:
             card.arm()
             done.append(f"armed Wake-on-LAN on {card.name}")
         run_later(argv, delay_s)
-    except (NotReadyError, OSError) as error:
+    except (NotReadyError, OSError, subprocess.TimeoutExpired) as error:
         return {"failed": True, "changed": bool(done), "sent": False, "msg": "; ".join([*done, str(error)])}
     return {"changed": True, "sent": True, "msg": "; ".join([*done, f"{method} in {delay_s:g} s"])}
 

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -80,10 +81,12 @@ class NarrowLogin:
 
     def _ask(self, command: list[str], asked: Mapping[str, Any]) -> dict[str, Any]:
         done = self._shell(shlex.join(["sudo", "-n", *command]), json.dumps(asked).encode())
-        try:
-            return dict(json.loads(_last_line(done["stdout"])))
-        except (ValueError, TypeError):
-            said = _last_line(done["stderr"]) or f"exit {done['rc']}"
+        with suppress(ValueError):
+            answer = json.loads(_last_line(done["stdout"]))
+            # If the program did not run, the last line is the login's own.
+            if isinstance(answer, dict) and (done["rc"] == 0 or answer.get("failed")):
+                return answer
+        said = _last_line(done["stderr"]) or f"exit {done['rc']}"
         if done["rc"] == 1 and said.startswith("sudo:"):
             return _refused(f"`{' '.join(command)}` did not start ({said})")
         return {"failed": True, "msg": f"{command[0]} failed: {said}"}
