@@ -7,11 +7,12 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from contextlib import contextmanager
 from itertools import product
 
 from tests.campaign.controller import FAULTS, SLEEP, STORE_FAULTS, WAKE
 from tests.lab.cluster import Admin, numbered_nodes
-from tests.lab.rig.spec import CHECKOUT
+from tests.lab.rig.spec import CHECKOUT, LabError
 
 COUNT = int(os.environ.get("CLUES_CAMPAIGN_FAULTS", 5))
 SEED = int(os.environ.get("CLUES_CAMPAIGN_SEED", 0))
@@ -54,7 +55,18 @@ class Campaign:
         elif fault in STORE_FAULTS:
             assert any("store" in error or "lease" in error for error in news["errors"]), news
         assert self.admin.killed() == [] and "lost our mark" not in str(news)
+        reasons = self.lab.run("sinfo", "--list-reasons", "--noheader", "--format=%E").stdout.splitlines()
+        assert all(each.startswith("clues:") for each in reasons), "Slurm has closed a node by itself"
         return tuple(news.get("fault", ()))
+
+    @contextmanager
+    def explaining(self):
+        try:
+            yield
+        except (AssertionError, LabError):
+            print(self.lab.run("scontrol", "show", "nodes").stdout)
+            print(*(self.admin.clues("why", spec.name, check=False).stdout for spec in self.lab.nodes))
+            raise
 
     def suffer(self, faults):
         last_at = time.monotonic()
@@ -84,7 +96,8 @@ def test_no_job_is_lost_and_no_node_stranded_whatever_step_a_fault_strikes(start
     faults = [each for _ in range(0, COUNT, len(every)) for each in chance.sample(every, len(every))][:COUNT]
     campaign = Campaign(start_lab(numbered_nodes(NODES), slurm_conf={"MinJobAge": 86400}), chance)
     for first in range(0, COUNT, SETTLE_EVERY):
-        campaign.suffer(faults[first : first + SETTLE_EVERY])
-        campaign.settle()
+        with campaign.explaining():
+            campaign.suffer(faults[first : first + SETTLE_EVERY])
+            campaign.settle()
         done = Counter(fault for fault, _ in faults[: first + SETTLE_EVERY])
         print(f"{done.total()} faults, {campaign.passes} passes, {len(campaign.jobs)} jobs, none lost: {dict(done)}")
