@@ -51,11 +51,11 @@ def set_up(lab, kind="ssh", **options):
     need_criu()
     options = {"store": start_store(lab, kind), "key": KEY, "criu": str(CRIU), **options}
     script = (
-        "import json, runpy, sys, io\n"
+        "import json, os, runpy, sys, io\n"
         f"from {_PLUGINS}.plugin_utils.node_program import archive\n"
         "arguments = {'ANSIBLE_MODULE_ARGS': {**json.loads(sys.argv.pop()), 'archive': archive()}}\n"
         "sys.stdin = io.TextIOWrapper(io.BytesIO(json.dumps(arguments).encode()))\n"
-        f"sys.executable = {PYTHON!r}\n"
+        f"sys.executable = os.__file__ = {PYTHON!r}\n"
         f"runpy.run_module('{_PLUGINS}.modules.checkpoint_setup', run_name='__main__')\n"
     )
     lab.run(sys.executable, "-c", script, json.dumps(options), env={"PYTHONPATH": CHECKOUT / "collections"})

@@ -111,7 +111,11 @@ class Links:
         if not data or len(self._unread[host]) > _MAX_LINE:
             self.close(host)
             said = self._noise.get(host, "its session ended")
-            remedy = "; run `clues checkpoint setup`" if "clues-checkpoint" in said and "not found" in said else ""
+            remedy = (
+                "; run the node role, or `clues checkpoint setup`"
+                if "clues-checkpoint" in said and "not found" in said
+                else ""
+            )
             if said.startswith("sudo:") and "password" in said:
                 remedy = "; run the node role again, or let the login use sudo with no password"
             yield {"event": "error", "message": said + remedy}

@@ -41,7 +41,7 @@ def _may_drain(commands: Commands, config: Config) -> Finding:
             said = f" ({words})" if (words := quote(done.stderr)) else ""
             return (
                 False,
-                f"sudo does not let {account} run `scontrol update`{said}; allow scontrol in sudoers, with NOPASSWD",
+                f"sudo does not let {account} run `scontrol update`{said}; the controller role writes that rule",
             )
         return True, f"The account {account} may drain nodes, through sudo"
     if rights.admin_level(commands, config) == rights.ADMINISTRATOR:

@@ -20,7 +20,7 @@ def test_users_get_no_sudo_rule_for_a_python_that_one_of_them_could_replace(tmp_
     monkeypatch.setattr(files, "_validate_rule", lambda: None)
     options = DEFAULTS | {"archive": "AAAA", "key": "k" * 16}
     assert files.wanted_files(options)[files.SUDO_RULE] is None
-    with pytest.raises(files.CheckpointError, match="would get root through the sudo rule"):
+    with pytest.raises(files.CheckpointError, match="would get root through clues-checkpoint"):
         files.wanted_files(options | {"store": "/srv/images"})
 
 

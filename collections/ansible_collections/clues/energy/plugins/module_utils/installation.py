@@ -34,11 +34,11 @@ def open_to_others(path: Path) -> Path | None:
 
 
 def refuse_if_replaceable(program: Path) -> None:
-    """For a program that a sudo rule is about to name. It will run on the Python that runs this."""
+    """For a program that root is to run. It will run on the Python that runs this."""
     trusted = (program.parent, Path(sys.executable), Path(os.__file__))
     if loose := next(filter(None, map(open_to_others, trusted)), None):
         remedy = "let only root write it or, if it holds Python, set ansible_python_interpreter to the system's"
-        raise CheckpointError(f"whoever can change {loose} would get root through the sudo rule; {remedy}")
+        raise CheckpointError(f"whoever can change {loose} would get root through {program.name}; {remedy}")
 
 
 def differing(files: dict[Path, File | None]) -> dict[Path, File | None]:

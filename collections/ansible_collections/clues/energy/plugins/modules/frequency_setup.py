@@ -44,7 +44,7 @@ attributes:
     description: Shows no differences.
     support: none
 notes:
-  - The program runs on the Python that runs this module, which only root must be able to change.
+  - The program runs on the Python that runs this module. The module fails if anyone but root can change that.
 """
 
 EXAMPLES = r"""
@@ -78,8 +78,9 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils import cpufreq, frequency_prolog
+from ..module_utils.agent.errors import CheckpointError
 from ..module_utils.cpufreq import NO_CPUFREQ, PROGRAM, STATE_DIR, Cpus, FrequencyError
-from ..module_utils.installation import File, apply, differing
+from ..module_utils.installation import File, apply, differing, refuse_if_replaceable
 
 OPTIONS = {
     "state": {"type": "str", "choices": ["present", "absent"], "default": "present"},
@@ -133,13 +134,15 @@ def main() -> None:
         if not all(path.startswith("/") for path in (options["sysfs_root"], options["slurm_bin_dir"] or "/")):
             raise FrequencyError("sysfs_root and slurm_bin_dir must be absolute paths")
         notes = _notes(cpus, options["frequencies"])
+        if options["state"] == "present":
+            refuse_if_replaceable(Path(PROGRAM))
         changes = differing(_files(options))
         if not module.check_mode:
             apply(changes)
             if options["state"] == "absent":
                 with cpus.locked():
                     cpus.restore()
-    except (FrequencyError, OSError) as error:
+    except (CheckpointError, FrequencyError, OSError) as error:
         module.fail_json(msg=str(error))
     module.exit_json(changed=bool(changes), files=[str(path) for path in changes], notes=notes)
 

@@ -30,7 +30,10 @@
     cmd: |
       set -e
       keys=~{{ node_user | quote }}/.ssh/authorized_keys
-      if grep -qs ' clues-controller$' "$keys"; then sed -i '/ clues-controller$/d' "$keys"; echo "$keys"; fi
+      if grep -qs ' clues-controller$' "$keys"; then
+        runuser -u {{ node_user | quote }} -- sed -i '/ clues-controller$/d' "$keys"
+        echo "$keys"
+      fi
       rm -fv /etc/sudoers.d/clues-node /etc/clues-node.json /usr/local/sbin/clues-node
   register: _node_removed
   changed_when: _node_removed.stdout != ''

@@ -21,21 +21,32 @@
     password: "*"  # Matches no password. With the usual "!", sshd may refuse keys too.
   when: not ansible_facts.getent_passwd[node_user]
 
-- name: Make its folder of keys
-  ansible.builtin.file:
-    path: ~{{ node_user }}/.ssh
-    state: directory
-    owner: "{{ node_user }}"
-    mode: "0700"
-    follow: false
-
+# As the account: root would follow a link that the account had put in its own folder.
 - name: Accept the controller's key
-  ansible.builtin.lineinfile:
-    path: ~{{ node_user }}/.ssh/authorized_keys
-    regexp: " clues-controller$"
-    line: "restrict,pty{{ _node_from if node_key_from else '' }} {{ node_key.split()[:2] | join(' ') }} clues-controller"
-    create: true
-    owner: "{{ node_user }}"
-    mode: "0600"
   vars:
     _node_from: ',from="{{ node_key_from | join(",") }}"'
+    _node_line: "restrict,pty{{ _node_from if node_key_from else '' }} {{ node_key.split()[:2] | join(' ') }} clues-controller"
+  block:
+    - name: Look for the key
+      ansible.builtin.command:
+        argv: [runuser, -u, "{{ node_user }}", --, sh, -c, 'grep " clues-controller$" ~/.ssh/authorized_keys']
+        expand_argument_vars: false
+      register: _node_keys
+      check_mode: false
+      changed_when: false
+      failed_when: false
+
+    - name: Write the key
+      ansible.builtin.command:
+        argv: [runuser, -u, "{{ node_user }}", --, sh, -ec, "{{ _node_script }}", sh, "{{ _node_line }}"]
+        expand_argument_vars: false
+      vars:
+        _node_script: |
+          umask 077
+          mkdir -p ~/.ssh
+          cd ~/.ssh
+          touch authorized_keys
+          sed -i -e '/ clues-controller$/d' -e '$a\' authorized_keys
+          printf '%s\n' "$1" >>authorized_keys
+      when: _node_keys.stdout_lines | default([]) != [_node_line]
+      changed_when: true
