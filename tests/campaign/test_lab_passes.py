@@ -16,12 +16,14 @@ from tests.lab.rig.spec import CHECKOUT, LabError
 
 COUNT = int(os.environ.get("CLUES_CAMPAIGN_FAULTS", 5))
 SEED = int(os.environ.get("CLUES_CAMPAIGN_SEED", 0))
+# To the other controller this looks like an administrator's resume, which it reports.
+LATE_RESUME = ("second controller, store deleted", "resume it")
 NODES, IN_WAIT, SETTLE_EVERY = 4, 5, 50
 
 
 class Campaign:
     def __init__(self, lab, chance):
-        self.lab, self.chance, self.jobs, self.passes = lab, chance, [], 0
+        self.lab, self.chance, self.jobs, self.passes, self.last_struck = lab, chance, [], 0, ()
         disk = lab.dir / "disk"
         disk.mkdir()
         lab.run("mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", disk)
@@ -54,9 +56,11 @@ class Campaign:
             assert all("another pass is running" in each["errors"][0] for each in news["second"])
         elif fault in STORE_FAULTS:
             assert any("store" in error or "lease" in error for error in news["errors"]), news
-        assert self.admin.killed() == [] and "lost our mark" not in str(news)
+        assert self.admin.killed() == []
+        assert "lost our mark" not in str(news) or self.last_struck == LATE_RESUME
         reasons = self.lab.run("sinfo", "--list-reasons", "--noheader", "--format=%E").stdout.splitlines()
         assert all(each.startswith("clues:") for each in reasons), "Slurm has closed a node by itself"
+        self.last_struck = tuple(news.get("fault", self.last_struck))
         return tuple(news.get("fault", ()))
 
     @contextmanager

@@ -32,3 +32,34 @@ def test_sleeping_node_that_was_told_to_reboot_still_wakes(start_lab):
     lab.wait_for(lambda: "timed out" in lab.node_reason("n2"), "Slurm to give up on the reboot", timeout=90)
     late = lab.sbatch("--nodelist=n2", "--wrap=true")
     admin.pass_until(lambda: admin.is_done(late), "the job on n2")
+
+
+RESUME_AT_ONCE = """
+import pathlib
+from clues_engine.lrms.slurm import Slurm
+from clues_engine.model.scheduler import SlurmAccess
+slurm = Slurm(SlurmAccess())
+def started_at():
+    return slurm.read().nodes[0].daemon_started_at
+before = started_at()
+pathlib.Path("watching").touch()
+while started_at() == before:
+    pass
+slurm.open(["n1"])
+"""
+
+
+@slow
+def test_node_that_is_opened_the_moment_it_registers_is_not_taken_to_have_rebooted_again(start_lab):
+    lab = start_lab(numbered_nodes(1))
+    # Without the wait, Slurm downs about one in three.
+    for _ in range(10):
+        lab.run("scontrol", "update", "nodename=n1", "state=drain", "reason=clues: asleep")
+        lab.power_off("n1")
+        with lab.popen("python", "-c", RESUME_AT_ONCE) as opening:
+            lab.wait_for((lab.dir / "watching").exists, "the connector to look")
+            (lab.dir / "watching").unlink()
+            lab.power_on("n1")
+            assert opening.wait(60) == 0
+        lab.wait_for(lambda: "NOT_RESPONDING" not in lab.node_state("n1"), "slurmd to register again")
+        assert lab.node_state("n1") == "IDLE"

@@ -1,6 +1,7 @@
 """The connector to a running Slurm."""
 
 import re
+import time
 from collections.abc import Collection, Iterator
 from functools import partial
 
@@ -22,12 +23,16 @@ from clues_engine.model.nodeset import fold
 from clues_engine.model.scheduler import SlurmAccess
 
 _MAX_ARGUMENT_BYTES = 120_000  # Linux allows 128 KiB
+# After a resume Slurm works out the node's boot time anew, to about a second. Under `slurmd -b` that can fall after
+# the resume, which Slurm takes for an unexpected reboot: it downs the node and kills its jobs.
+_SETTLED_S = 2
 _NODE_NAME = re.compile(r"[^\s,\[\]{}=\0]+")
 
 
 class Slurm:
     def __init__(self, access: SlurmAccess) -> None:
         self._commands = show.Commands(access)
+        self._seen: dict[str, Node] = {}
 
     def read(self, expected: Collection[str] = ()) -> Snapshot:
         commands, times = self._commands, Times()
@@ -67,10 +72,21 @@ class Slurm:
             self._commands.succeed("scontrol", "update", f"nodename={batch}", "state=drain", f"reason={quoted}")
 
     def open(self, names: Collection[str]) -> None:
+        names = self._once_settled(names)
         refusal = self._set_state(names, "resume")
         # Slurm refuses a node that is open already, and still opens the others.
         if refusal and (shut := set(names) - {node.name for node in self._nodes() if not node.closed}):
             raise SchedulerError(f"Slurm did not open {fold(shut)}: {refusal}")
+
+    def _once_settled(self, names: Collection[str]) -> Collection[str]:
+        """Wait for daemons that have only just started. Returns the nodes whose reason nobody has changed meanwhile."""
+        before = [self._seen[name] for name in names if name in self._seen]
+        ages_s = [time.time() - (node.daemon_started_at or 0) for node in before]
+        if not (young_s := [age_s for age_s in ages_s if -_SETTLED_S < age_s < _SETTLED_S]):
+            return names
+        time.sleep(_SETTLED_S - min(young_s))
+        reasons = {node.name: node.reason for node in self._nodes()}
+        return set(names) - {node.name for node in before if reasons.get(node.name) != node.reason}
 
     def power_down(self, names: Collection[str]) -> None:
         self._ask_power_saving(names, "power_down")
@@ -114,7 +130,9 @@ class Slurm:
         return advise(self._commands, native)
 
     def _nodes(self) -> list[Node]:
-        return self._commands.read(show.SHOW_NODES, partial(text.read_nodes, times=Times()))
+        nodes = self._commands.read(show.SHOW_NODES, partial(text.read_nodes, times=Times()))
+        self._seen = {node.name: node for node in nodes}
+        return nodes
 
 
 def _check_nodes(found: Listing, expected: Collection[str]) -> None:
