@@ -14,7 +14,8 @@ from clues_engine.power.decide import decide
 NOW = 1_800_000_000.0  # a Friday, 08:00 UTC
 MINUTE, HOUR = 60, 3600
 
-_job_ids = itertools.count(1)
+# Of one length, and above any that a test writes out, however many jobs earlier tests have made.
+_job_ids = itertools.count(1_000_001)
 
 
 def idle(name, idle_s=2 * HOUR, **fields):

@@ -2,6 +2,10 @@ import os
 import signal
 
 import pytest
+from hypothesis import settings
+
+# The same examples here as under CI, and no deadline for a busy machine to miss.
+settings.load_profile("ci")
 
 # A shell starts a background job with interrupts ignored, and every program that a test interrupts would inherit that.
 if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:

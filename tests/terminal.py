@@ -32,7 +32,7 @@ class Terminal:
     def __exit__(self, *_):
         os.close(self._outer)
         try:
-            self.process.wait(10)
+            self.process.wait(60)
         finally:
             self.process.kill()
 

@@ -5,13 +5,12 @@ import pwd
 import shutil
 import subprocess
 import tempfile
-import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tests.contract.cluster import Cluster, Refused
 from tests.contract.doubles.opennebula import Double, tags, vm_xml
-from tests.support import SEARCH_PATH, need_programs
+from tests.support import SEARCH_PATH, eventually, need_programs
 
 DOMAIN = "<domain type='test'><name>{}</name><memory>1024</memory><os><type>hvm</type></os></domain>"
 
@@ -55,10 +54,8 @@ def private_libvirt():
 
         program = shutil.which("libvirtd", path=SEARCH_PATH)
         daemon = start(program, "-f", folder / "conf", "-p", folder / "pid", env=environment, cwd=folder, **account)
-        deadline = time.monotonic() + 60
-        while not (folder / "libvirt-sock").exists():
-            assert daemon.poll() is None and time.monotonic() < deadline, "libvirtd did not start"
-            time.sleep(0.02)
+        eventually(lambda: (folder / "libvirt-sock").exists() or daemon.poll() is not None)
+        assert daemon.poll() is None, "libvirtd did not start"
         libvirt = Libvirt(folder)
         # The test driver forgets everything when its last connection closes.
         holder = start("virsh", "-q", "-c", libvirt.uri, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)

@@ -1,13 +1,12 @@
 """Output from other people's Kubernetes clusters and HTCondor pools, in the folder that CLUES_TEST_DATA names."""
 
-import csv
 import json
 
 import pytest
 from click.testing import CliRunner
 
 from clues_engine.cli import clues
-from tests.support import outside_data
+from tests.support import known_samples
 
 
 def counts(shown):
@@ -24,19 +23,14 @@ def counts(shown):
 
 @pytest.mark.parametrize("manager", ["kubernetes", "htcondor"])
 def test_every_sample_is_recognised_and_reads_to_its_known_counts(manager):
-    index = outside_data("SOURCES.tsv")
-    with index.open() as file:
-        rows = csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE)
-        truths = {row["file"]: json.loads(row["ground_truth"]) for row in rows if f"/{manager}/" in row["file"]}
-    assert truths
-    for name, truth in truths.items():
-        shown = json.loads(CliRunner().invoke(clues, ["inspect", "--json", str(index.parent / name)]).stdout)
+    for path, truth in known_samples(manager).items():
+        shown = json.loads(CliRunner().invoke(clues, ["inspect", "--json", str(path)]).stdout)
         states, found = truth.pop("states"), counts(shown)
         keys = truth.keys() - {"top", "version"}
-        assert {key: found[key] for key in keys} == {key: truth[key] for key in keys}, name
+        assert {key: found[key] for key in keys} == {key: truth[key] for key in keys}, path
         if "nodes" in truth:
-            assert sum(node["responding"] for node in shown["nodes"]) == states.get("Ready=True", 0), name
+            assert sum(node["responding"] for node in shown["nodes"]) == states.get("Ready=True", 0), path
         elif "slots" in truth:
-            assert any(node["busy"] for node in shown["nodes"]) == ("Claimed" in states), name
+            assert any(node["busy"] for node in shown["nodes"]) == ("Claimed" in states), path
         else:
             assert sum(job["state"] == "running" for job in shown["jobs"]) == states.get("Running", states.get("2", 0))

@@ -1,13 +1,11 @@
 """Output of PBS, Torque and LSF from other people's clusters, in the folder that CLUES_TEST_DATA names."""
 
-import csv
-import json
 from collections import Counter
 
 import pytest
 
 from clues_engine.lrms.saved import read_files
-from tests.support import outside_data
+from tests.support import known_samples
 
 
 def counts(snapshot):
@@ -26,10 +24,6 @@ def counts(snapshot):
 
 @pytest.mark.parametrize("manager", ["pbspro", "torque", "lsf"])
 def test_every_sample_is_recognised_and_reads_to_its_known_counts(manager):
-    index = outside_data("SOURCES.tsv")
-    rows = csv.DictReader(index.read_text().splitlines(), delimiter="\t", quoting=csv.QUOTE_NONE)
-    truths = {row["file"]: json.loads(row["ground_truth"]) for row in rows if f"/{manager}/" in row["file"]}
-    assert truths
-    for name, truth in truths.items():
-        found = counts(read_files(None, [index.parent / name]))
-        assert {key: found[key] for key in truth} == truth, name
+    for path, truth in known_samples(manager).items():
+        found = counts(read_files(None, [path]))
+        assert {key: found[key] for key in truth} == truth, path

@@ -1,11 +1,8 @@
 """Grid Engine's output from other people's clusters, in the folder that CLUES_TEST_DATA names."""
 
-import csv
-import json
-
 from clues_engine.lrms.saved import read_files
 from clues_engine.model.job import Wait
-from tests.support import outside_data
+from tests.support import known_samples, outside_data
 
 
 def counts(snapshot):
@@ -23,15 +20,11 @@ def counts(snapshot):
 
 
 def test_every_sample_reads_to_its_known_counts():
-    index = outside_data("SOURCES.tsv")
-    with index.open() as file:
-        rows = [row for row in csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE) if "/sge/" in row["file"]]
-    assert rows
-    for row in rows:
-        found, truth = counts(read_files(None, [index.parent / row["file"]])), json.loads(row["ground_truth"])
+    for path, truth in known_samples("sge").items():
+        found = counts(read_files(None, [path]))
         # The others count lines of the listing, which are merged into hosts and jobs.
         keys = truth.keys() - {"slots_total", "queue_states", "job_entries"}
-        assert {key: found[key] for key in keys} == {key: truth[key] for key in keys}, row["file"]
+        assert {key: found[key] for key in keys} == {key: truth[key] for key in keys}, path
 
 
 def test_each_listing_of_one_moment_reads_alone_and_agrees_with_the_whole():

@@ -1,19 +1,20 @@
 """The live connector against stand-in commands, for the failures that a real Slurm will not give on request."""
 
 import os
-import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from clues_engine.lrms import process
 from clues_engine.lrms.managers import Managers
 from clues_engine.lrms.saved import save
-from clues_engine.lrms.slurm import Slurm, read_capture
+from clues_engine.lrms.slurm import Slurm, live, read_capture
 from clues_engine.lrms.slurm.moves import Moves, Running
 from clues_engine.lrms.slurm.power_saving import PowerSaving
 from clues_engine.model.errors import SchedulerError
 from clues_engine.model.scheduler import SlurmAccess
+from tests.support import eventually, is_alive
 from tests.unit.slurm.samples import config, job, node, partition
 
 # Each reply is a shell script named after what is asked for.
@@ -159,12 +160,7 @@ def test_hung_command_is_killed_with_its_children(tmp_path):
     script = f"trap '' TERM; sleep 600 & echo $! > {tmp_path}/pid; echo stuck >&2; wait"
     with pytest.raises(SchedulerError, match="`ask` did not finish within 2 s: stuck"):
         process.run(["sh", "-c", script], env=os.environ, timeout_s=2, label="ask")
-    child = Path("/proc", (tmp_path / "pid").read_text().strip(), "cmdline")
-    for _ in range(100):
-        if not child.exists() or not child.read_bytes():
-            return
-        time.sleep(0.1)
-    pytest.fail("the child is still running")
+    eventually(lambda: not is_alive((tmp_path / "pid").read_text()))
 
 
 @pytest.mark.parametrize(("level", "blind"), [("None", True), ("Operator", False), ("Administrator", False)])
@@ -287,3 +283,20 @@ def test_blank_list_of_job_ids_is_an_error(fake):
 def test_failed_login_to_the_head_node_names_the_setting():
     with pytest.raises(SchedulerError, match="check that clues_slurm_host can be logged in to"):
         Slurm(SlurmAccess(login=("sh", "-c", "exit 255"))).read()
+
+
+def test_resume_waits_for_a_new_daemon_and_spares_a_node_that_is_drained_meanwhile(fake, monkeypatch):
+    def drained(name, reason):
+        text = node(name, state="DOWN+DRAIN", free=f"\n   Reason={reason} [root@1894017000]")
+        return text.replace("SlurmdStartTime=None", "SlurmdStartTime=1894017600")
+
+    def sleep(seconds):
+        waits.append(seconds)
+        fake.says(nodes=drained("n1", "clues: asleep") + drained("n2", "bad DIMM"))
+
+    waits = []
+    monkeypatch.setattr(live, "time", SimpleNamespace(time=lambda: 1894017600.5, sleep=sleep))
+    fake.says(nodes=drained("n1", "clues: asleep") + drained("n2", "clues: asleep"))
+    fake.slurm.read()
+    fake.slurm.open(["n1", "n2"])
+    assert (waits, fake.updates()) == ([1.5], ["update nodename=n1 state=resume"])

@@ -1,11 +1,9 @@
 """Output saved on other people's clusters, from the folder that CLUES_TEST_DATA names."""
 
-import csv
-import json
 from collections import Counter
 
 from clues_engine.lrms.slurm import read_capture, read_files
-from tests.support import outside_data
+from tests.support import known_samples, outside_data
 
 # The index counts lines that start with NodeName=, and so misses this file's indented second node.
 CORRECTIONS = {"scontrol-nodes-20.11-mila.txt": {"nodes": 5, "cpus": 400, "states": {"MIXED": 5}}}
@@ -25,13 +23,8 @@ def counts(snapshot, truth):
 
 
 def test_every_sample_reads_to_its_known_counts():
-    index = outside_data("SOURCES.tsv")
-    with index.open() as file:
-        rows = [row for row in csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE) if "/slurm/" in row["file"]]
-    assert rows
-    for row in rows:
-        path = index.parent / row["file"]
-        truth = json.loads(row["ground_truth"]) | CORRECTIONS.get(path.name, {})
+    for path, known in known_samples("slurm").items():
+        truth = known | CORRECTIONS.get(path.name, {})
         truth.pop("groups", None)
         if "states" in truth:
             truth["states"] = {state.upper(): count for state, count in truth["states"].items()}

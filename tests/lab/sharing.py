@@ -7,6 +7,7 @@ class Users:
     def __init__(self, lab, host_vars=None, **settings):
         self.lab, self.public = lab, lab.dir / "public"
         self.env = {"CLUES_PUBLIC_DIR": self.public}
+        settings = {"clues_probe_timeout": "60s"} | settings
         self.admin = Admin(lab, "clues", host_vars, clues_slurm_sudo=True, clues_public_dir=self.public, **settings)
         lab.run("sh", "-c", f"chown clues {self.admin.inventory} && chmod 600 {self.admin.inventory}")
         self.admin.reconcile()

@@ -35,7 +35,7 @@ def test_jobs_run_in_the_advised_order_on_the_advised_nodes_and_undo_restores_ev
     settings = {"clues_job_profiles": PROFILES, "clues_idle_time": "1h", "clues_slowdown_limit": "20%"}
     admin = Admin(lab, host_vars=WATTS, **settings)
     admin.reconcile()
-    gate = lab.sbatch("--partition=gate", "--nodes=3", "--exclusive", "--time=1", "--wrap=sleep 600")
+    gate = lab.sbatch("--partition=gate", "--nodes=3", "--exclusive", "--time=5", "--wrap=sleep 600")
     lab.wait_for(lambda: lab.job_state(gate) == "RUNNING", "the job that holds the others back")
     log = lab.dir / "order"
 
@@ -71,7 +71,7 @@ def test_job_that_is_held_after_advice_stays_held(start_lab):
     lab = start_lab(NODES, slurm_conf={"Prolog": "/bin/true", "PriorityType": "priority/basic"})
     admin = Admin(lab, host_vars=WATTS, clues_job_profiles=PROFILES, clues_idle_time="1h", clues_slowdown_limit="20%")
     admin.reconcile()
-    gate = lab.sbatch("--nodes=3", "--exclusive", "--time=1", "--wrap=sleep 600")
+    gate = lab.sbatch("--nodes=3", "--exclusive", "--time=5", "--wrap=sleep 600")
     lab.wait_for(lambda: lab.job_state(gate) == "RUNNING", "the job that holds the others back")
     options = ("--exclusive", "--nodelist=n3", "--job-name=stream", "--wrap=true")
     *_, held = (str(lab.sbatch(f"--time={minutes}", *options)) for minutes in (900, 90, 9))

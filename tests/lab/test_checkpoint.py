@@ -28,7 +28,7 @@ def test_saved_jobs_continue_on_another_node_with_the_output_of_an_uninterrupted
     gate.touch()
     for job in jobs:
         lab.run("scontrol", "update", f"JobId={job}", "ExcNodeList=n1", "StartTime=now")
-    lab.wait_for(lambda: all(lab.job_state(job) in ("COMPLETED", "FAILED") for job in jobs), "the jobs to end", 60)
+    lab.wait_for(lambda: all(lab.job_state(job) in ("COMPLETED", "FAILED") for job in jobs), "the jobs to end")
 
     assert {job: output_of(lab, job) for job in jobs} == jobs
     assert runs.read_text() == "ran\nran\n"

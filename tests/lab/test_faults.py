@@ -9,14 +9,14 @@ import pytest
 
 from tests.lab.cluster import Admin, numbered_nodes
 from tests.lab.rig.spec import BMC_PASSWORD
-from tests.support import slow
+from tests.support import slow, stretched
 
 
 def test_dead_bmc_wrong_password_and_no_address_are_reported_and_the_others_proceed(start_lab):
     lab = start_lab(numbered_nodes(4))
     lab.set_faults("n1", bmc_dead=True)
     faults = {"n2": {"clues_bmc_password": "wrong"}, "n3": {"clues_bmc_address": None}}
-    admin = Admin(lab, host_vars=faults, clues_power_timeout="2s", clues_idle_time=0)
+    admin = Admin(lab, host_vars=faults, clues_power_timeout=f"{stretched(2):.0f}s", clues_idle_time=0)
     finished = admin.reconcile(check=False)
     assert finished.returncode == 1
     told = {line.split(": ")[2]: line for line in finished.stderr.splitlines()}

@@ -7,7 +7,7 @@ import pytest
 
 from tests.lab.cluster import numbered_nodes
 from tests.lab.sharing import Users
-from tests.support import slow
+from tests.support import slow, stretched
 
 GRAPH = """
 defaults: {time: 1}
@@ -30,10 +30,10 @@ def lines(lab, name):
 def begun(start_lab, *options, **slurm_conf):
     """A run whose one slow task has started."""
     lab = start_lab(numbered_nodes(2), slurm_conf=slurm_conf)
-    users = Users(lab, clues_idle_time="1h", clues_silence_timeout="3s")
+    users = Users(lab, clues_idle_time="1h", clues_silence_timeout=f"{stretched(3):.0f}s", clues_probe_timeout="10s")
     (lab.dir / "g.yml").write_text(GRAPH)
     run = users.start(*RUN, *options)
-    lab.wait_for(lambda: lines(lab, "where") or run.poll() is not None, "the slow task", 90)
+    lab.wait_for(lambda: lines(lab, "where") or run.poll() is not None, "the slow task")
     assert run.poll() is None, run.stderr.read()
     return users, lab, run
 
@@ -45,6 +45,11 @@ def finished(lab, run):
     assert lines(lab, "g.yml.run/logs/sum%20100%25j.log")[-1] == "5050"
     assert sorted(lines(lab, "ran")) == ["even", "make", "odd"]
     return {each["id"]: each for each in json.loads(out)["tasks"]}
+
+
+def is_done(lab, task):
+    attempts = map(json.loads, (lab.dir / "g.yml.run/journal").read_text().split("\n")[1:-1])
+    return any((each["task"], each.get("state")) == (task, "done") for each in attempts)
 
 
 def queue(lab):
@@ -61,7 +66,7 @@ def queue(lab):
 )
 def test_graph_survives_the_loss_of_a_host(start_lab, options, slurm_conf):
     _, lab, run = begun(start_lab, *options, **slurm_conf)
-    lab.wait_for((lab.dir / "even").exists if options else lambda: True, "the other branch")
+    lab.wait_for((lab.dir / "even").exists if options else lambda: is_done(lab, "even"), "the other branch")
     lab.power_off(lost := lines(lab, "where")[0])
     (lab.dir / "go").touch()
     assert finished(lab, run)["odd"]["host"] == lines(lab, "where")[1] != lost

@@ -15,7 +15,7 @@ from tests.lab import checkpoints
 from tests.lab.checkpoints import output_of, solver_line, solver_output
 from tests.lab.office import PARTITIONS, SLURM, Office, office_nodes
 from tests.lab.rig.spec import CHECKOUT
-from tests.support import slow
+from tests.support import slow, stretched
 
 
 def lent_office(start_lab, desks, power="none", **settings):
@@ -40,7 +40,9 @@ def finish(lab, office, jobs):
 
 
 def test_pass_at_the_windows_end_saves_what_fits_and_frees_every_machine_and_all_jobs_finish_elsewhere(start_lab):
-    lab, office = lent_office(start_lab, 2, clues_release_delay="40s", clues_checkpoint_bandwidth="16Mbit/s")
+    # The large job alone would need 100 s of the link.
+    delay = f"{min(60, stretched(40)):.0f}s"
+    lab, office = lent_office(start_lab, 2, clues_release_delay=delay, clues_checkpoint_bandwidth="16Mbit/s")
     checkpoints.shape_link(lab, 16)
     counter = f"echo >> {lab.dir}/runs.$SLURM_JOB_ID; "
     by_criu, by_itself = office.start("w1", line(lab)), office.start("w2", line(lab, "application"))

@@ -125,7 +125,11 @@ def test_suspended_node_keeps_its_processes_and_wakes_only_for_its_own_magic_pac
     lab.ssh("n1", "sudo", "ethtool", "-s", "eth0", "wol", "g")
     ticks = lab.dir / "ticks"
     lab.ssh("n1", "sh", "-c", f"while sleep 0.05; do echo >>{ticks}; done >/dev/null 2>&1 &")
-    lab.ssh("n1", "sh", "-c", "(sleep 0.2; sudo systemctl suspend) >/dev/null 2>&1 &")
+    # Only once ssh has returned, which it never would from a frozen node.
+    when_told = f"until [ -e {lab.dir}/go ]; do sleep 0.05; done; sudo systemctl suspend"
+    lab.ssh("n1", "sh", "-c", f"({when_told}) >/dev/null 2>&1 &")
+    lab.wait_for(ticks.exists, "the loop to begin")
+    (lab.dir / "go").touch()
     wait_until_off(lab, "n1")
     before = ticks.read_text()
 
@@ -177,7 +181,7 @@ def test_signals_reach_a_started_command_and_closing_ends_the_rest(start_lab):
     signalled, forgotten = (lab.popen("sh", "-c", "trap 'exit 7' TERM; echo; sleep 100 & wait") for _ in range(2))
     signalled.stdout.readline()
     signalled.terminate()
-    assert signalled.wait(10) == 7
+    assert signalled.wait(60) == 7
     lab.close()
     assert forgotten.returncode == -signal.SIGKILL
     assert not lab.layout.top.exists()

@@ -14,7 +14,8 @@ ON_DRAIN = 'case "$*" in *state=drain*) {};; esac'
 
 
 def test_a_hundred_races_of_a_job_against_a_sleep_kill_no_job(start_lab):
-    lab = start_lab(numbered_nodes(25))
+    # A routine ping that is sent while a node is off can fail when it is back, in the next round.
+    lab = start_lab(numbered_nodes(25), slurm_conf={"SlurmdTimeout": 1800})
     names = [spec.name for spec in lab.nodes]
     # The drain is held back a moment, so that jobs can be fired just before, with and just after it.
     trigger = lab.dir / "draining"
@@ -30,7 +31,7 @@ def test_a_hundred_races_of_a_job_against_a_sleep_kill_no_job(start_lab):
         trigger.unlink(missing_ok=True)
         with ThreadPoolExecutor(len(names) + 1) as pool:
             sleeping = pool.submit(admin.json, "reconcile")
-            lab.wait_for(trigger.exists, "the pass to reach its drain", 60)
+            lab.wait_for(trigger.exists, "the pass to reach its drain")
             jobs = list(pool.map(submit, names, [chance.uniform(0, 2) for _ in names]))
         # On a loaded machine Slurm may have missed a ping, and such a node is rightly left out of the race.
         racing = sleeping.result()["sleep"]
@@ -91,7 +92,8 @@ def test_node_that_stops_itself_is_not_told_to_if_a_job_won_or_the_login_leads_e
 
 def test_scheduler_that_hangs_fails_or_stops_halfway_sleeps_nothing(start_lab):
     lab = start_lab(numbered_nodes(3))
-    admin = Admin(lab, clues_slurm_bin_dir=wrap_slurm(lab), clues_scheduler_timeout="3s", clues_idle_time=0)
+    settings = {"clues_slurm_bin_dir": wrap_slurm(lab), "clues_idle_time": 0}
+    admin = Admin(lab, clues_scheduler_timeout="2s", **settings)
     faults = [
         ({"squeue": "exec sleep 600"}, "did not finish"),
         ({"squeue": "echo 'slurm_load_jobs error: Socket timed out' >&2; exit 1"}, "Socket timed out"),
@@ -104,6 +106,9 @@ def test_scheduler_that_hangs_fails_or_stops_halfway_sleeps_nothing(start_lab):
         finished = admin.reconcile(check=False)
         assert finished.returncode == 1
         assert words in finished.stderr and len(finished.stderr.splitlines()) == 1
+        # Only the first, which hangs, needs a short time-out.
+        if scripts is faults[0][0]:
+            admin.configure(**settings)
     wrap_slurm(lab, **faults[1][0])
     finished = admin.playbook(check=False)
     assert finished.returncode != 0 and "Socket timed out" in finished.stdout
@@ -125,7 +130,7 @@ def test_pass_that_is_killed_after_closing_is_undone_by_the_next(start_lab, door
     slurm = wrap_slurm(lab, scontrol=ON_DRAIN.format(hold))
     admin = Admin(lab, clues_slurm_bin_dir=slurm, clues_idle_time=0, clues_scheduler_timeout="5m")
     victim = lab.popen(*admin.argv(door))
-    lab.wait_for((lab.dir / "drained").exists, "the drain", 60)
+    lab.wait_for((lab.dir / "drained").exists, "the drain")
     assert "another pass is running" in admin.reconcile().stderr
     victim.kill()
     victim.wait()
@@ -136,7 +141,7 @@ def test_pass_that_is_killed_after_closing_is_undone_by_the_next(start_lab, door
     job = lab.sbatch("--nodes=2", "--wrap=sleep 10")
     (lab.dir / "go").touch()
     # Ansible's worker may outlive the kill, and go on while the job runs. It must find that its lease is gone.
-    lab.wait_for(lambda: admin.is_done(job), "the job to complete", 60)
+    lab.wait_for(lambda: admin.is_done(job), "the job to complete")
     assert not [event for event in lab.events() if event.is_stop]
 
 

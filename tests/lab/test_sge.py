@@ -27,7 +27,7 @@ def made(lab, *names):
 
 
 def wait_until_missed(lab, *nodes):
-    lab.wait_for(lambda: all("u" in lab.queue_states()[f"all.q@{node}"] for node in nodes), "qmaster to notice", 60)
+    lab.wait_for(lambda: all("u" in lab.queue_states()[f"all.q@{node}"] for node in nodes), "qmaster to notice")
 
 
 def test_job_in_either_manager_keeps_its_node_awake_and_a_grid_engine_job_wakes_the_idle_one(start_lab):

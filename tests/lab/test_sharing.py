@@ -18,7 +18,7 @@ def test_run_goes_to_the_least_loaded_host_that_qualifies_as_its_caller(start_la
     lab.wait_for(lambda: lab.job_state(job) == "RUNNING", "a job that no pass has seen")
     # Niced, they fill the run queue and leave the machine to the other tests.
     burner = lab.popen(
-        "ssh", "n2", "for n in 1 2 3; do nice -19 timeout 60 yes >/dev/null & done; echo; wait", user="bob"
+        "ssh", "n2", "for n in 1 2 3; do nice -19 timeout 600 yes >/dev/null & done; echo; wait", user="bob"
     )
     burner.stdout.readline()
     done = users.clues("run", "-R", "swp>100", "--", "sh", "-c", "hostname; id -un; sudo -n true 2>/dev/null || pwd")
@@ -58,11 +58,11 @@ def test_twenty_runs_never_hold_more_than_four_licences_though_a_holder_is_kille
         users.start("run", "-R", "rusage[cad=1]", "sh", "-c", script, number, user=("alice", "bob")[number % 2])
         for number in range(20)
     ]
-    lab.wait_for(lambda: len(list((users.public / "claims").glob("[!.]*"))) >= 20, "all to ask", 120)
-    lab.wait_for(lambda: log.read_text().count("+") == 4, "four to start", 60)
+    lab.wait_for(lambda: len(list((users.public / "claims").glob("[!.]*"))) >= 20, "all to ask")
+    lab.wait_for(lambda: log.read_text().count("+") == 4, "four to start")
     victim = runs.pop(int(log.read_text().split()[0]))
     victim.kill()
-    lab.wait_for(lambda: log.read_text().count("+") == 5, "the seat to come back", 60)
+    lab.wait_for(lambda: log.read_text().count("+") == 5, "the seat to come back")
     (lab.dir / "go").touch()
     assert [run.wait(120) for run in runs] == [0] * 19
     in_use = list(accumulate(1 if line[0] == "+" else -1 for line in log.read_text().split()))
@@ -71,7 +71,9 @@ def test_twenty_runs_never_hold_more_than_four_licences_though_a_holder_is_kille
 
 @slow
 def test_command_whose_host_loses_power_is_reported_and_not_run_again(start_lab):
-    users = Users(start_lab(numbered_nodes(2)), clues_idle_time="1h", clues_silence_timeout="5s")
+    users = Users(
+        start_lab(numbered_nodes(2)), clues_idle_time="1h", clues_silence_timeout="5s", clues_probe_timeout="10s"
+    )
     run = users.start("run", "sh", "-c", "hostname | tee -a ran; sleep 600")
     users.lab.power_off(host := run.stdout.readline().strip())
     assert run.wait(60) == 255 and f"{host} was lost" in run.stderr.read()

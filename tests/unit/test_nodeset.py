@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from clues_engine.model.errors import InputError
@@ -44,7 +44,6 @@ def test_name_that_folding_would_change_is_printed_as_it_is(odd):
     assert set(fold(["n1", odd]).split(",")) == {"n1", odd}
 
 
-@settings(deadline=None, derandomize=True)
 @given(st.sets(st.from_regex(r"[nr][0-9]{0,3}([-.c][0-9]{1,2})?", fullmatch=True), max_size=12))
 def test_folded_names_expand_to_the_same_names(names):
     assert set(expand(fold(names))) == names

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.integration.modules.harness import import_plugin
+from tests.support import eventually
 
 config, image_format, images, run_options, store = (
     import_plugin(f"module_utils.agent.{name}") for name in ("config", "image_format", "images", "run_options", "store")
@@ -146,11 +147,13 @@ def test_pruning_removes_what_a_dead_transfer_of_a_live_job_left(site):
 
 def test_store_drops_the_partial_file_of_a_sender_that_falls_silent(site, monkeypatch):
     monkeypatch.setattr(store, "_SOURCE", store._SOURCE.replace("ABANDONED_S = 90", "ABANDONED_S = 1"))
+    (folder := Path(site.store)).mkdir(mode=0o700)
+    os.utime(folder, (0, 0))
 
     def blocks():
         yield b"begun"
-        while any(Path(site.store).glob("*.partial")) or not Path(site.store).exists():
-            time.sleep(0.05)
+        # The folder's time shows that the file has been there.
+        eventually(lambda: folder.stat().st_mtime and not any(folder.iterdir()))
 
     with pytest.raises(CheckpointError, match="the sender fell silent"):
         put(site, IDENTITY.file_name, blocks())

@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from tests.integration.modules.harness import flags, run_module, run_node, run_task
+from tests.support import stretched
 
 
 @pytest.fixture(autouse=True)
@@ -64,7 +65,7 @@ def test_failed_command_that_reached_the_state_is_success():
 
 
 def test_timeout_kills_the_whole_process_group(tmp_path):
-    result = power("on", {"on_command": sh("flock -s held sleep 600 & wait")}, timeout=0.5)
+    result = power("on", {"on_command": sh("flock -s held sleep 600 & wait")}, timeout=stretched(0.5))
     assert (flags(result), result["rc"]) == ({"changed", "sent"}, None)
     assert "timed out" in result["msg"]
     with (tmp_path / "held").open() as lock:

@@ -6,7 +6,7 @@ import pytest
 
 from tests.integration.modules.harness import flags, run_module, run_node, run_task
 from tests.integration.modules.ipmi_sim import PASSWORD, USERNAME, simulated_bmcs, udp_socket
-from tests.support import need_programs
+from tests.support import need_programs, stretched
 
 LOGIN = {"username": USERNAME, "password": PASSWORD}
 both_interfaces = pytest.mark.parametrize("interface", ["lanplus", "lan"])
@@ -110,7 +110,7 @@ def test_error_from_a_bmc_that_reached_the_wanted_state_is_success(bmc, interfac
 def test_command_whose_reply_is_lost_counts_as_sent(bmc):
     bmc.powered = True
     with relay(bmc, lambda reply: None if bmc.commands else reply) as address:
-        result = run_node("ipmi_power", {"address": address}, state="off", timeout=1, **LOGIN)
+        result = run_node("ipmi_power", {"address": address}, state="off", timeout=stretched(1), **LOGIN)
     assert flags(result) == {"changed", "sent", "powered"}
     assert "no answer" in result["msg"]
 
@@ -154,8 +154,9 @@ def test_each_bad_node_fails_alone_and_names_its_cause(tmp_path):
 def test_silent_bmc_is_cut_off_at_the_timeout_while_others_proceed(bmc, dead_address):
     nodes = [{"name": "dead", "address": dead_address}, {"name": "live", "address": bmc.address}]
     nodes.append({"name": "old", "address": dead_address, "interface": "lan"})
-    result = run_module("ipmi_power", {"nodes": nodes, "state": "on", "timeout": 0.5, **LOGIN})["nodes"]
-    assert result["dead"]["msg"] == f"no answer from the BMC at {dead_address} in 0.5 s"
+    timeout_s = stretched(0.5)
+    result = run_module("ipmi_power", {"nodes": nodes, "state": "on", "timeout": timeout_s, **LOGIN})["nodes"]
+    assert result["dead"]["msg"] == f"no answer from the BMC at {dead_address} in {timeout_s:g} s"
     assert "no answer" in result["old"]["msg"]
     assert flags(result["dead"]) == flags(result["old"]) == set()
     assert bmc.powered

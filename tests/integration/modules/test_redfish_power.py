@@ -13,7 +13,7 @@ import bcrypt
 import pytest
 
 from tests.integration.modules.harness import flags, run_module, run_node, run_task
-from tests.support import need_programs
+from tests.support import eventually, need_programs, stretched
 
 LOGIN = {"username": "operator", "password": "s3cret-of-bmc"}
 SYSTEMS = "/redfish/v1/Systems"
@@ -46,9 +46,8 @@ def sushy(tmp_path):
     argv = [sys.executable, "-c", start, *options, "--config", tmp_path / "conf"]
     with (tmp_path / "log").open("w") as log, subprocess.Popen(argv, cwd=tmp_path, stdout=log, stderr=log) as process:
         try:
-            while "Running on" not in (tmp_path / "log").read_text():
-                assert process.poll() is None, (tmp_path / "log").read_text()
-                time.sleep(0.05)
+            eventually(lambda: "Running on" in (tmp_path / "log").read_text() or process.poll() is not None)
+            assert process.poll() is None, (tmp_path / "log").read_text()
             yield f"127.0.0.1:{port}"
         finally:
             process.kill()
@@ -156,7 +155,6 @@ def test_each_bad_node_fails_alone_and_names_its_cause(tmp_path, sushy):
         (["PoweringOn"], None, {"state": "on"}, [], "ok powered"),
         (["PoweringOff"], None, {"state": "off"}, [], "ok sent powered"),
         (["PoweringOff", "Off", "On"], None, {"state": "on"}, ["On"], "ok changed sent powered"),
-        (["PoweringOff"], None, {"state": "on", "timeout": 1.5}, [], "powered"),
         ([None], None, {"state": "off", "force": True}, [], ""),
     ],
     ids=lambda value: str(value).replace("'", ""),
@@ -165,6 +163,11 @@ def test_reset_type_follows_the_state_and_what_the_bmc_allows(scripted, states, 
     bmc = scripted(*states, allowed=allowed)
     assert flags(power(bmc, **args)) == set(expected.split())
     assert bmc.resets == resets
+
+
+def test_node_that_is_still_powering_off_at_the_timeout_is_sent_nothing(scripted):
+    bmc = scripted("PoweringOff")
+    assert (flags(power(bmc, "on", timeout=stretched(1.5))), bmc.resets) == ({"powered"}, [])
 
 
 def test_allowed_types_are_also_found_behind_action_info(scripted):

@@ -15,7 +15,7 @@ import pytest
 from clues_engine.model.site import Host, Power, SiteSettings
 from tests.integration.modules.harness import flags, import_plugin, run_module, run_node
 from tests.integration.modules.ipmi_sim import PASSWORD, USERNAME, simulated_bmcs
-from tests.support import need_programs
+from tests.support import need_programs, stretched
 
 LOGIN = {"username": USERNAME, "password": PASSWORD}
 METER = {"state": "query", "read_watts": True, **LOGIN}
@@ -59,7 +59,7 @@ def dcmi_bmc(answer):
 )
 def test_dcmi_reading_is_returned_only_if_it_is_one_and_never_fails_the_node(answer, watts):
     with dcmi_bmc(answer) as address:
-        result = run_node("ipmi_power", {"address": address}, **METER, timeout=20 if answer else 2)
+        result = run_node("ipmi_power", {"address": address}, **METER, timeout=20 if answer else stretched(2))
     assert (flags(result), result["watts"]) == ({"ok", "powered"}, watts)
 
 
@@ -132,7 +132,7 @@ def redfish():
 
 def test_redfish_watts_come_from_a_chassis_of_the_node_alone_and_never_fail_it(redfish):
     nodes = [{"name": name, "address": redfish + name} for name in CHASSIS]
-    results = run_module("redfish_power", {"nodes": nodes, "timeout": 2, **METER})["nodes"]
+    results = run_module("redfish_power", {"nodes": nodes, "timeout": stretched(2), **METER})["nodes"]
     assert {name: each["watts"] for name, each in results.items()} == {name: each[1] for name, each in CHASSIS.items()}
     assert all(flags(each) == {"ok", "powered"} for each in results.values())
 

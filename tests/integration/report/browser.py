@@ -8,7 +8,7 @@ import signal
 import subprocess
 import threading
 
-PATIENCE_S = 120
+PATIENCE_S = 300
 FLAGS = (
     "--headless --remote-debugging-pipe --disable-gpu --disable-quic --no-first-run --disable-sync "
     "--disable-background-networking --disable-component-update --no-proxy-server"

@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+from clues_engine.sharing import listing, placer, scout
+from clues_engine.sharing.graphs import running
 from tests.integration.sharing.local import Site
 
 
@@ -10,6 +12,10 @@ def site(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.setenv("CLUES_PUBLIC_DIR", str(tmp_path / "public"))
+    # On a busy machine, a healthy host can be seconds behind the first to answer.
+    for module in (placer, scout, listing, running):
+        monkeypatch.setattr(module, "THOROUGH_S", 60)
+    monkeypatch.setattr(placer, "HURRIED_S", 60)
     return Site(tmp_path)
 
 

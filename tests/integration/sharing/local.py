@@ -4,7 +4,6 @@ import json
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 from clues_engine.model.sharing import Directory, Member, Notice, Share, SharingSettings
 from clues_engine.sharing import Network
@@ -21,21 +20,6 @@ def member(name, resources=(), cpus=64, **share):
     )
 
 
-def eventually(predicate, timeout=30):
-    deadline = time.monotonic() + timeout
-    while not (result := predicate()):
-        assert time.monotonic() < deadline, "it never came about"
-        time.sleep(0.02)
-    return result
-
-
-def is_alive(pid):
-    try:
-        return Path(f"/proc/{int(pid)}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
-        return False
-
-
 class Site:
     """What a pass would have published."""
 
@@ -46,7 +30,7 @@ class Site:
         self.publish(member("a"), member("b"))
 
     def publish(self, *members, **settings):
-        self.directory = Directory(members=members, settings=SharingSettings(**settings))
+        self.directory = Directory(members=members, settings=SharingSettings(**{"probe_timeout_s": 60} | settings))
         self.tell()
 
     def tell(self, refused=None, at=None, **hosts):

@@ -9,7 +9,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from clues_engine.sharing import HostLostError
-from tests.integration.sharing.local import eventually, is_alive, member
+from tests.integration.sharing.local import member
+from tests.support import eventually, is_alive, stretched
 from tests.terminal import Terminal
 
 AWKWARD = [b"", b" ", b"'", b'"', b"$(id)", b"`id`", b"\\", b"\n", b"*", b"-n", b"--", b"{{ 1 }}", b"\xff\xfe", b"!!"]
@@ -17,7 +18,7 @@ WORDS = st.one_of(st.sampled_from(AWKWARD), st.binary(max_size=40).map(lambda wo
 NAMES = st.binary(min_size=1, max_size=8).filter(lambda name: not {0, ord("=")} & set(name))
 
 
-@settings(max_examples=15, deadline=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=15, suppress_health_check=list(HealthCheck))
 @given(st.lists(WORDS, max_size=30), st.dictionaries(NAMES, WORDS, max_size=10), st.binary(max_size=100))
 def test_any_arguments_variables_and_input_arrive_byte_for_byte(site, fake_ssh, words, variables, data):
     site.publish(member("far", is_local=False))
@@ -93,7 +94,7 @@ def test_interrupt_leaves_nothing_running_not_even_a_daemon(site, number):
 
 
 def test_command_ends_when_its_caller_falls_silent(site):
-    site.publish(member("a"), silence_timeout_s=1)
+    site.publish(member("a"), silence_timeout_s=stretched(1))
     with site.start("run", "sh", "-c", "echo $$; exec sleep 600") as run:
         pid = run.stdout.readline()
         run.send_signal(signal.SIGSTOP)

@@ -14,8 +14,8 @@ from clues_engine.cli import main
 from clues_engine.model.sharing import Aim, Reading, Standing
 from clues_engine.sharing.graphs import strays
 from clues_engine.sharing.matrix import Matrix
-from tests.integration.sharing.local import eventually, is_alive, member
-from tests.support import outside_data
+from tests.integration.sharing.local import member
+from tests.support import eventually, is_alive, outside_data, stretched
 
 EXAMPLES = Path(__file__).parents[3] / "docs/examples"
 UNTIL_GO = "echo $$ >pid; until [ -e go ]; do sleep 0.05; done; echo b >>ran"
@@ -141,7 +141,7 @@ def test_run_that_is_ended_leaves_nothing_running_and_continues_where_it_was(sit
 
 
 def test_task_whose_host_is_lost_waits_until_its_command_must_be_dead(site, graph):
-    site.publish(member("a"), member("b"), silence_timeout_s=1)
+    site.publish(member("a"), member("b"), silence_timeout_s=stretched(1))
     # The first time, it kills the program that tends it, and lives a little longer.
     stray = "kill -9 $(cut -d' ' -f4 /proc/$PPID/stat); sleep 1; echo 1 >>ran"
     command = f"if mkdir once; then {stray}; else echo 2 >>ran; fi"

@@ -4,19 +4,19 @@ import os
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
 from clues_engine.model.sharing import Aim, Claim, Hold, Standing
 from clues_engine.sharing import NoHostError, view
-from tests.integration.sharing.local import eventually, is_alive, member
+from tests.integration.sharing.local import member
+from tests.support import eventually, is_alive, process_state, stretched
 
 FLOOD = "echo $$; head -c 600000 /dev/zero; touch full; exec yes"
 
 
 def is_stopped(pid):
-    return Path(f"/proc/{int(pid)}/stat").read_text().rpartition(")")[2].split()[0] == "T"
+    return process_state(pid) == "T"
 
 
 def seat(aim, resource="cad", amount=1):
@@ -25,7 +25,7 @@ def seat(aim, resource="cad", amount=1):
 
 @pytest.mark.parametrize("number", [signal.SIGTSTP, signal.SIGTTIN])
 def test_run_whose_output_nobody_reads_can_be_stopped_continued_and_ended(site, number):
-    site.publish(member("a"), silence_timeout_s=1)
+    site.publish(member("a"), silence_timeout_s=stretched(1))
     with site.start("run", "sh", "-c", FLOOD, process_group=0) as run:
         try:
             pid = run.stdout.readline()

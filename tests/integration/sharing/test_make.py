@@ -11,8 +11,8 @@ import pytest
 from clues_engine.sharing import InputError, NoHostError
 from clues_engine.sharing.making.arguments import runs_no_recipes
 from clues_engine.sharing.making.wrapper import HERE, Line, cost_of
-from tests.integration.sharing.local import eventually, is_alive, member
-from tests.support import need_programs, slow
+from tests.integration.sharing.local import member
+from tests.support import eventually, is_alive, need_programs, slow
 
 
 @pytest.fixture(autouse=True)

@@ -13,8 +13,9 @@ from clues_engine.cli import main
 from clues_engine.model.hours import WEEK_MINUTES, Window
 from clues_engine.model.lending import Lending
 from clues_engine.model.sharing import Aim, Claim, Hold, Standing
-from clues_engine.sharing import InputError, Network, NoHostError
-from tests.integration.sharing.local import eventually, member
+from clues_engine.sharing import InputError, Network, NoHostError, placer, scout
+from tests.integration.sharing.local import member
+from tests.support import eventually
 
 ASLEEP = (Standing.ASLEEP, "it is asleep")
 
@@ -83,7 +84,8 @@ def test_message_says_which_term_ruled_out_how_many(site):
         assert part in str(refusal.value)
 
 
-def test_silent_host_is_unavail_and_is_not_waited_for(site, fake_ssh):
+def test_silent_host_is_unavail_and_is_not_waited_for(site, fake_ssh, monkeypatch):
+    monkeypatch.setattr(placer, "HURRIED_S", scout.HURRIED_S)
     site.publish(far("silent"), far("well"), probe_timeout_s=3600)
     assert where(site) == "well"
     fake_ssh.unlink()

@@ -51,7 +51,7 @@ def test_what_only_looks_like_a_mark_is_left_alone(view):
 
 
 def test_any_text_keeps_all_its_signs_but_spaces(view):
-    @settings(max_examples=150, deadline=None, database=None)
+    @settings(max_examples=150)
     @given(st.lists(st.sampled_from([*"'\"`\\(){}$<>|&;#=\n x", " @a", " @", "<<", "$("])).map("".join))
     def check(text):
         assert sorted(moved(text, view).replace(" ", "")) == sorted(text.replace(" ", ""))

@@ -141,7 +141,7 @@ def test_of_several_managers_the_one_whose_hosts_qualify_is_taken_and_ids_name_i
 _TEXT = st.lists(st.sampled_from([*(bytes([each]) for each in b"'\"\\$`\n\r #%!=1\xff"), b"#BSUB -H"])).map(b"".join)
 
 
-@settings(max_examples=25, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(_TEXT, max_size=4), _TEXT)
 @example([b"\n#BSUB -q x\n", b""], b"a\n\n")
 def test_script_hands_on_any_arguments_and_variables_and_holds_no_directive(site, on, words, value):

@@ -17,6 +17,7 @@ from tests.builders import site
 from tests.lab.differential import generator
 from tests.lab.differential.generator import NAMES
 from tests.lab.rig.spec import USER_IDS
+from tests.support import stretched
 
 JOBS_PER_SCENE = 10
 ALICE = {"user": USER_IDS["alice"], "group": USER_IDS["alice"], "cwd": "/"}
@@ -78,7 +79,7 @@ def _run_scheduler():
 
 def _await_backfill(name):
     count = cycles()[1]
-    deadline = time.monotonic() + 2.5  # a cycle with no job to try is not counted
+    deadline = time.monotonic() + stretched(2.5)  # a cycle with no job to try is not counted
     wait_for(lambda: cycles()[1] > count or time.monotonic() > deadline or not queue(name)[1], "backfill")
 
 

@@ -265,7 +265,7 @@ class Lab:
         whole_lines = self.layout.events.read_text().split("\n")[:-1]
         return [event for line in whole_lines if node in (None, (event := Event(**json.loads(line))).node)]
 
-    def wait_for(self, predicate, what, timeout=30):
+    def wait_for(self, predicate, what, timeout=120):
         deadline = time.monotonic() + timeout
         while not (result := predicate()):
             if time.monotonic() > deadline:

@@ -1,7 +1,5 @@
 """Two classes of node, all busy for a minute, and a Slurm that keeps its jobs' fields in memory."""
 
-import time
-
 from msgspec.structs import replace
 
 from clues_engine.model.advice import Details, Dial, Queue, Stage
@@ -11,8 +9,8 @@ from clues_engine.model.sharing import Share
 from clues_engine.model.watts import TAURUS
 from clues_engine.power.advice.counsel import counsel
 from tests import builders
+from tests.builders import NOW
 
-NOW = time.time()
 MEMORY_BOUND = Profile(name="*", cpu_bound=0.02)
 FREQUENCIES = ((2300, 171), (1500, 135))
 

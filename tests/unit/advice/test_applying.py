@@ -14,7 +14,8 @@ from clues_engine.model.errors import CluesError, SchedulerError
 from clues_engine.model.plan import Orders
 from clues_engine.model.state import Control, Entry, Mode
 from clues_engine.store.store import Store
-from tests.unit.advice.cluster import MEMORY_BOUND, NOW, Cluster, site
+from tests.builders import NOW
+from tests.unit.advice.cluster import MEMORY_BOUND, Cluster, site
 
 # Without mapping there is no annealing, which is slow.
 STEPS = Steps(mapping=False)
@@ -46,7 +47,8 @@ class Desk(Cluster):
 
 
 @pytest.fixture
-def desk(tmp_path):
+def desk(tmp_path, monkeypatch):
+    monkeypatch.setattr("time.time", lambda: NOW)
     return Desk(Store.create(f"sqlite:///{tmp_path}/state.db"))
 
 

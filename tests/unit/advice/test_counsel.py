@@ -12,7 +12,8 @@ from clues_engine.power.advice.fleet import Fleet
 from clues_engine.power.advice.priorities import bands, priorities
 from clues_engine.power.advice.waiting import waiting
 from clues_engine.power.eligibility import arrival
-from tests.unit.advice.cluster import MEMORY_BOUND, NOW, Cluster, site
+from tests.builders import NOW
+from tests.unit.advice.cluster import MEMORY_BOUND, Cluster, site
 from tests.unit.slurm import samples
 
 

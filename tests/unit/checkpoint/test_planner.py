@@ -69,7 +69,7 @@ def by_brute_force(images, bandwidth, deadline_s):
     return next((value for value, _, chosen in values if fits(chosen)), 0)
 
 
-@settings(deadline=None, derandomize=True, max_examples=150)
+@settings(max_examples=150)
 @given(jobs(25), st.integers(1, 5), st.integers(0, 120))
 def test_with_constant_bandwidth_it_agrees_with_dynamic_programming(images, mb_s, deadline_s):
     best = [0] * (mb_s * deadline_s + 1)
@@ -79,13 +79,13 @@ def test_with_constant_bandwidth_it_agrees_with_dynamic_programming(images, mb_s
     assert worth(plan(images, Bandwidth(aggregate_mb_s=(mb_s,)), deadline_s)) == best[-1]
 
 
-@settings(deadline=None, derandomize=True, max_examples=150)
+@settings(max_examples=150)
 @given(jobs(4), BANDWIDTHS, st.integers(1, 30))
 def test_with_any_bandwidth_it_agrees_with_brute_force(images, bandwidth, deadline_s):
     assert worth(plan(images, bandwidth, deadline_s)) == by_brute_force(images, bandwidth, deadline_s)
 
 
-@settings(deadline=None, derandomize=True, max_examples=80)
+@settings(max_examples=80)
 @given(jobs(40), BANDWIDTHS, st.integers(0, 200))
 def test_no_image_is_late_and_no_plan_beats_the_bound(images, bandwidth, deadline_s):
     steps = plan(images, bandwidth, deadline_s)

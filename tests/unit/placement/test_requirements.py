@@ -126,7 +126,6 @@ CONDITIONS = st.recursive(
 )
 
 
-@settings(deadline=None)
 @given(CONDITIONS)
 def test_expression_has_the_value_that_python_gives_it(text):
     in_python = text.replace("&&", "and").replace("||", "or").replace("! ", "not ")
@@ -146,7 +145,7 @@ PIECES = [
 ]
 
 
-@settings(deadline=None, max_examples=200)
+@settings(max_examples=200)
 @given(st.lists(st.sampled_from(PIECES), max_size=10).map("".join))
 @example("a\n")
 def test_any_text_is_parsed_and_evaluated_or_refused(text):

@@ -10,7 +10,7 @@ from clues_engine.model.reasons import JobReason
 from clues_engine.power.cover import Group, cover
 from tests.builders import asleep, busy, pending, plan
 
-THOROUGH = settings(max_examples=400, deadline=None, derandomize=True, database=None)
+THOROUGH = settings(max_examples=400)
 
 
 @st.composite
