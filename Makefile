@@ -53,7 +53,7 @@ campaign-simulated: $(VENV)/.installed-dev
 
 campaign-lab: $(VENV)/.installed-dev
 	tests/lab/install-packages.sh
-	CLUES_SLOW=1 CLUES_CAMPAIGN_FAULTS=188 $(BIN)/pytest -s tests/campaign/test_lab_passes.py tests/campaign/test_lab_releases.py
+	CLUES_SLOW=1 CLUES_CAMPAIGN_FAULTS=224 $(BIN)/pytest -s tests/campaign/test_lab_passes.py tests/campaign/test_lab_releases.py
 
 FUZZ_SECONDS ?= 10
 fuzz: $(VENV)/.installed-dev

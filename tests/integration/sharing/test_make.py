@@ -179,7 +179,7 @@ def test_recipe_whose_host_is_lost_fails_and_is_not_run_again(site):
 @slow
 def test_site_from_an_inventory_is_found_by_recipes_in_another_directory(site, monkeypatch):
     monkeypatch.delenv("CLUES_PUBLIC_DIR")
-    write(site.folder, "[clues_nodes]\nsolo ansible_connection=local clues_power=none\n", "hosts.ini")
+    write(site.folder, "[clues_nodes]\nsolo ansible_connection=local clues_power=none clues_lrms=none\n", "hosts.ini")
     write(site.folder / "sub", "all:\n\t@uname\n")
     done = site.clues("make", "-i", "hosts.ini", "-C", "sub", "--verbose")
     assert placed(done) == [("all", "solo")], done.stderr
