@@ -202,9 +202,11 @@ def _reach(
         yield Finding("ansible", False, str(error))
         return
     desks = {host.name for host in hosts if host.lending}
+    never_slept = {host.name for host in hosts if host.power is Power.NONE}
     for reply in replies:
         for name, (ok, powered, message, answered) in reply.get("tried", {}).items():
-            ok, message = _verdict(reply["step"], ok, powered, message, name in awake)
+            step = "try_login" if ok and name in never_slept else reply["step"]
+            ok, message = _verdict(step, ok, powered, message, name in awake)
             if name in desks and not answered and reply["step"] != "try_power":
                 message += f". Its owner may have just switched it off; if so, {_SWITCH_ON}"
             rows.append((name, _SUBJECTS[reply["step"]], ok, message))

@@ -235,7 +235,8 @@ def test_owner_who_comes_back_gets_the_machine_and_it_is_neither_lent_nor_slept_
 @slow
 def test_operator_calibrates_migrates_releases_by_playbook_and_prunes(start_lab):
     lab, office = lent_office(start_lab, 2)
-    assert office.clues("doctor").returncode == 0 and "up to date" in office.checkpoint("setup", "--check").stdout
+    assert "w[1-2]: the login works\n" in office.clues("doctor").stdout
+    assert "up to date" in office.checkpoint("setup", "--check").stdout
     checkpoints.shape_link(lab, 80)
     measured = json.loads(office.checkpoint("calibrate", "--json", "--size=10M", "--writers=2").stdout)
     assert len(measured["aggregate_mb_s"]) == 2 and max(measured["aggregate_mb_s"]) <= 10
