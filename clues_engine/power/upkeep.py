@@ -61,7 +61,9 @@ def _for_native(view: View, context: Context) -> list[Chore]:
     if record.phase is Phase.ASLEEP and record.marked and record.powered is False and not record.boot_failures:
         return [Chore.OFFER] if node.saving is Saving.OFF else []
     # Slurm does not ping a node that it takes for off, so one that is still up comes back only by a boot.
-    may_be_up = record.stop_failures and record.powered is not False if host.reads_power else True
+    # After `clues resetstate` it is not known whether a stop or a boot failed.
+    only_boots_failed = record.boot_failures and not record.stop_failures
+    may_be_up = not only_boots_failed and record.powered is not False if host.reads_power else True
     return (
         [Chore.STOP_AGAIN]
         if record.phase is Phase.FAILED and may_be_up and node.saving and _may_stop(view, context)

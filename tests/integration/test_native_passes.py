@@ -5,7 +5,7 @@ import os
 import pytest
 from msgspec.structs import replace
 
-from clues_engine.control import native
+from clues_engine.control import native, orders
 from clues_engine.model.cluster import Saving
 from clues_engine.model.errors import SchedulerError
 from clues_engine.model.job import JobState
@@ -109,6 +109,22 @@ def test_node_that_does_not_stop_is_closed_before_slurm_can_give_it_a_job(tmp_pa
     assert world.node("n1").ours and world.jobs()[job].state is JobState.PENDING and world.requeued == []
     vars(world.machines["n1"]).update(obeys=True, bmc="fine")
     world.run(1200)
+    assert job not in world.jobs() and world.requeued == [] and world.lost_jobs == []
+
+
+@pytest.mark.parametrize("loses_store", [False, True], ids=["store kept", "store lost"])
+def test_node_that_never_went_down_is_stopped_again_once_its_failures_are_forgotten(tmp_path, loses_store):
+    world = NativeWorld(tmp_path, ["n1"])
+    world.machines["n1"].obeys = False
+    world.run(600)
+    job = world.submit()
+    if loses_store:
+        world.lose_store()
+    world.run(3000, every=60)
+    assert world.record("n1").phase is Phase.FAILED
+    world.machines["n1"].obeys = True
+    orders.forget_failures(world.store, ["n1"])
+    world.run(1200, every=60)
     assert job not in world.jobs() and world.requeued == [] and world.lost_jobs == []
 
 
