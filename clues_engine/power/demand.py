@@ -160,14 +160,17 @@ class Demand:
 
     def _watch(self, job: Job, options: Options, position: int, width: int) -> bool:
         """Distrust our fit if the scheduler keeps finding no nodes: it has rules that we lack, such as topology."""
-        if job.wait is not Wait.NODES or options.start_at > self._now:
+        key, is_refused = f"{job.id}/{job.count}", job.wait is Wait.NODES
+        # Slurm's backfill can blank a job's reason until the next try, which must not end its stall.
+        goes_on = job.wait is Wait.TURN and key in self._old_stalls
+        if not (is_refused or goes_on) or options.start_at > self._now:
             return False
-        key = f"{job.id}/{job.count}"
         stall = self.stalls[key] = self._old_stalls.get(key) or Stall(self._now, self._now)
-        if self._now - stall.since < self._settings.stall_time_s:
+        has_woken = stall.tried_at > stall.since
+        if self._now - stall.since < self._settings.stall_time_s or not (is_refused or has_woken):
             return False
         fate = Fate(Reason.STALLED_JOB, f"job {job.id}")
-        if self._now - stall.tried_at >= self._settings.stall_time_s:
+        if is_refused and self._now - stall.tried_at >= self._settings.stall_time_s:
             self.stalls[key] = Stall(stall.since, self._now)
             sleeping = self._capacity.in_tiers(SLEEPING_TIERS)
             if found := self._find(options, sleeping, position, job.count):

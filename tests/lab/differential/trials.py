@@ -107,9 +107,21 @@ def plan_with(asleep, stalls=()):
     return decide(SITE, snapshot, State(records=records, stalls=dict.fromkeys(stalls, Stall(0, 0))), Moment(now))
 
 
+def woken_by_a_stall(closed):
+    """Backfill can blank a job's reason, so this looks a few times, each just after the scheduler has given one."""
+    stalls = {}
+    for _ in range(4):
+        _run_scheduler()
+        plan = plan_with(closed, stalls)
+        if plan.wake:
+            break
+        stalls = plan.stalls
+    return plan.wake
+
+
 def stall(closed, started, patient):
     """What runs once clues_stall_time has passed again and again. Takes the nodes that it opens out of ``closed``."""
-    while queue("trial")[1] and (woken := plan_with(closed, plan_with(closed).stalls).wake):
+    while queue("trial")[1] and (woken := woken_by_a_stall(closed)):
         closed -= set(woken)
         reopen(woken)
         started = settle("trial", patient)

@@ -1,5 +1,7 @@
 """Jobs that need several nodes at once, and jobs that do not start where they seem to fit."""
 
+from msgspec.structs import replace
+
 from clues_engine.model.job import Wait
 from clues_engine.model.reasons import JobReason, Reason
 from clues_engine.model.state import Phase, Record, State
@@ -77,11 +79,12 @@ def test_wide_job_gathers_the_nodes_that_are_free_soonest():
     assert set(plan([busy("n1"), busy("n2"), asleep("n3")], [*blockers, job]).jobs[job.id].nodes) == {"n2", "n3"}
 
 
-def passes(nodes, job, *minutes):
+def passes(nodes, job, *minutes, blank_at=()):
     """The last of several plans, each with the stalls of the one before."""
     stalls = {}
     for minute in minutes:
-        decided = plan(nodes, [job], state=State(stalls=stalls), at=NOW + minute * MINUTE)
+        seen = replace(job, wait=Wait.TURN) if minute in blank_at else job
+        decided = plan(nodes, [seen], state=State(stalls=stalls), at=NOW + minute * MINUTE)
         stalls = decided.stalls
     return decided
 
@@ -108,6 +111,16 @@ def test_stalled_job_that_names_a_node_gets_other_companions_for_it():
 def test_stalled_wide_job_wakes_what_is_left_when_that_is_less_than_a_whole_set():
     nodes = [idle("n1"), idle("n2"), idle("n3"), asleep("n4"), asleep("n5", cpus=2)]
     assert passes(nodes, pending(min_nodes=3, tasks=12, cpus_per_task=1, tasks_per_node=4), 0, 5).wake == ("n4",)
+
+
+def test_stall_outlasts_passes_in_which_the_scheduler_gives_no_reason():
+    assert passes([idle("n1"), asleep("n2")], pending(), 0, 3, 5, blank_at=[3]).wake == ("n2",)
+    assert passes([idle("n1"), idle("n2")], pending(), 0, 5, 6, blank_at=[6]).sleep == ()
+
+
+def test_job_that_was_refused_once_and_then_waits_for_its_turn_wakes_and_keeps_nothing():
+    decided = passes([idle("n1"), idle("n2"), asleep("n3")], pending(), 0, 60, blank_at=[60])
+    assert (decided.wake, decided.sleep) == ((), ("n2",))
 
 
 def test_job_that_waits_for_its_turn_is_not_stalled():
