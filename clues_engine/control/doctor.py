@@ -28,7 +28,6 @@ from clues_engine.site.source import Source
 from clues_engine.store.store import Store, database_at
 
 _SUBJECTS = {"try_power": "power", "try_login": "ssh", "try_sleep": "ssh"}
-_SUCCESS = {"try_login": "the login works", "try_sleep": "the login works, and the node can sleep and be woken"}
 _REMEDIES = {
     "try_power": "check clues_bmc_address, clues_bmc_username and clues_bmc_password, clues_vm, or the status command",
     "try_login": "check ansible_host, ansible_user, the key and known_hosts",
@@ -202,11 +201,10 @@ def _reach(
         yield Finding("ansible", False, str(error))
         return
     desks = {host.name for host in hosts if host.lending}
-    never_slept = {host.name for host in hosts if host.power is Power.NONE}
+    sleepers = {host.name for host in hosts if host.sleeps_by_login}
     for reply in replies:
         for name, (ok, powered, message, answered) in reply.get("tried", {}).items():
-            step = "try_login" if ok and name in never_slept else reply["step"]
-            ok, message = _verdict(step, ok, powered, message, name in awake)
+            ok, message = _verdict(reply["step"], ok, powered, message, awake=name in awake, sleeps=name in sleepers)
             if name in desks and not answered and reply["step"] != "try_power":
                 message += f". Its owner may have just switched it off; if so, {_SWITCH_ON}"
             rows.append((name, _SUBJECTS[reply["step"]], ok, message))
@@ -221,11 +219,12 @@ def _why_not_tried(host: Host, record: Record | None, answers: bool) -> str:
     return f"not tried, as it is off or asleep; to try it, {_SWITCH_ON}"
 
 
-def _verdict(step: str, ok: bool, powered: bool | None, message: str, awake: bool) -> tuple[bool, str]:
+def _verdict(step: str, ok: bool, powered: bool | None, message: str, *, awake: bool, sleeps: bool) -> tuple[bool, str]:
     if not ok:
         return False, message if message.endswith(RUN_AGAIN) else f"{message.rstrip('.')}; {_REMEDIES[step]}"
     if step != "try_power":
-        return True, _SUCCESS[step]
+        rehearsed = step == "try_sleep" and sleeps
+        return True, "the login works, and the node can sleep and be woken" if rehearsed else "the login works"
     if awake and not powered:
         return False, "it reads as off while the scheduler sees the node up; check that the BMC is its own"
     return True, f"it reads as {'on' if powered else 'off'}"

@@ -102,6 +102,11 @@ class Host(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.sleep is not Sleep.POWEROFF or self.lending is not None
 
     @property
+    def sleeps_by_login(self) -> bool:
+        """A workstation with no power method is logged in to as well, but never slept."""
+        return self.stops_itself and self.power is not Power.NONE
+
+    @property
     def wakes_unseen(self) -> bool:
         """It has no manager, and to wake it while it is on does no harm. A command with no status may be a button."""
         is_harmless = self.reads_power or self.power is Power.WOL

@@ -132,7 +132,7 @@ class _Builder:
             return
         login = (host.address.lower(), _port(variables), str(variables.written("ansible_ssh_common_args")))
         other = self._logins.setdefault(login, host)
-        if other is not host and any(each.stops_itself and each.power is not Power.NONE for each in (host, other)):
+        if other is not host and (host.sleeps_by_login or other.sleeps_by_login):
             problem = f"ansible_host is {host.address}, the same as for {other.name}; each node needs its own"
             raise BadVariable(host.name, problem)
 

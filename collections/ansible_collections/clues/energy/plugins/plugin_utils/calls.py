@@ -137,7 +137,7 @@ class Calls:
 
     def grant(self, name: str, account: str) -> Outcome:
         host = self._work.hosts[name]
-        sleep = self._way_to_sleep(host) if host.stops_itself and host.power is not Power.NONE else None
+        sleep = self._way_to_sleep(host) if host.sleeps_by_login else None
         granted = Grant(account, node_digest() if sleep else "", sleep, host.node_name if host.lending else None)
         arguments = {"grant": granted._asdict(), "archive": node_archive(), "keeps_images": host.keeps_images}
         return self._install("clues.energy.node_setup", arguments)

@@ -22,7 +22,7 @@ def work_on(name: str, hostvars: Mapping[str, Mapping[str, Any]]) -> Work:
 def needs(name: str, work: Work, hostvars: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
     host, variables = work.hosts[name], Variables.of(name, hostvars)
     return {
-        "stops_itself": host.stops_itself and host.power is not Power.NONE,
+        "stops_itself": host.sleeps_by_login,
         "mac": variables["clues_mac"] if host.power is Power.WOL else None,
         "is_lent": bool(host.lending),
         "keeps_images": host.keeps_images,
