@@ -18,6 +18,7 @@ from clues_engine.lrms.managers import Managers
 from clues_engine.lrms.merge import managers_of, merge
 from clues_engine.lrms.output import Garbled, Output
 from clues_engine.lrms.slurm.files import SOURCES, TIME_FILE, VISIBILITY_FILE, dated, moment_of, time_text
+from clues_engine.model.bulk import in_bulk
 from clues_engine.model.cluster import Capture, Snapshot
 from clues_engine.model.errors import InputError
 from clues_engine.model.scheduler import SLURM, TITLES, title
@@ -111,6 +112,7 @@ def read_capture(manager: str, directory: Path) -> Capture:
     return dated(snapshot, moment)
 
 
+@in_bulk()
 def read_files(manager: str | None, paths: Sequence[Path]) -> Snapshot:
     """Read one folder, or any saved output. With no manager named, the files say whose they are."""
     if len(paths) == 1 and paths[0].is_dir():
